@@ -1,0 +1,1 @@
+"""Cortex-M firmware in Unicorn, with modelled peripherals and power."""

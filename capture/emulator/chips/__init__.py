@@ -1,0 +1,12 @@
+"""Peripheral models, by the chip name that a board gives."""
+
+from .chip import Chip
+from .sam4s import Sam4s
+from .stm32 import Stm32F0, Stm32F3, Stm32F4
+
+CHIPS: dict[str, type[Chip]] = {
+    "STM32F030": Stm32F0,
+    "STM32F303": Stm32F3,
+    "STM32F405": Stm32F4,
+    "ATSAM4S2A": Sam4s,
+}

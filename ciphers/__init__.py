@@ -1,0 +1,15 @@
+"""Reference ciphers in NumPy, a batch at a time: the oracle for everything else."""
+
+from ..common.errors import choose
+from . import aes
+from .cipher import Cipher
+
+CIPHERS = {cipher.name: cipher for module in (aes,) for cipher in module.CIPHERS}
+
+
+def get_cipher(name: str) -> Cipher:
+    """The reference cipher called `name`."""
+    return choose("cipher", name, CIPHERS)
+
+
+__all__ = ["CIPHERS", "Cipher", "get_cipher"]

@@ -1,0 +1,40 @@
+"""Array aliases and the byte and bit conversions that several layers need."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Batch = dict[str, Array]
+"""Some rows of a trace set: `traces`, and fields such as `plaintext`, by name."""
+
+WEIGHT = np.array([value.bit_count() for value in range(256)], np.uint8)
+
+
+def as_row(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8)[None]
+
+
+def to_words(data: Array, dtype: str) -> Array:
+    """Rows of bytes as rows of native integers; `dtype` gives the width and byte order."""
+    return np.ascontiguousarray(data).view(dtype).astype(dtype[1:])
+
+
+def to_bytes(words: Array, dtype: str) -> Array:
+    return np.ascontiguousarray(words, dtype).view(np.uint8)
+
+
+def to_bits(data: Array) -> Array:
+    """Bits of the last axis, least significant first."""
+    little = np.ascontiguousarray(data, data.dtype.newbyteorder("<"))
+    return np.unpackbits(little.view(np.uint8), axis=-1, bitorder="little")
+
+
+def from_bits(bits: Array) -> Array:
+    return np.packbits(bits, axis=-1, bitorder="little")
+
+
+def rotate_left(words: Array, by: int) -> Array:
+    width = words.dtype.itemsize * 8
+    return words << words.dtype.type(by % width) | words >> words.dtype.type(-by % width)

@@ -1,0 +1,81 @@
+"""Loading the C libraries and running them on threads. ctypes releases the GIL for each call."""
+
+import ctypes
+import functools
+import importlib.machinery
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .errors import BenchError, InputError, unknown
+
+T = TypeVar("T")
+R = TypeVar("R")
+_ROOT = Path(__file__).parent.parent
+
+
+@functools.cache
+def library(name: str) -> ctypes.CDLL:
+    """The library that setup.py builds as `name`, a path below the package root."""
+    for suffix in importlib.machinery.EXTENSION_SUFFIXES:
+        if (path := _ROOT / (name + suffix)).exists():
+            return ctypes.CDLL(str(path))
+    raise BenchError(f"The C library {name} is not built. Reinstall leakbench with pip.")
+
+
+@functools.cache
+def instruction_sets() -> tuple[str, ...]:
+    """The builds this CPU can run, the fastest last."""
+    return ("portable", "avx2", "avx512")[: library("common/_cpu").cpu_level() + 1]
+
+
+def instruction_set() -> str:
+    chosen = os.environ.get("LEAKBENCH_ISA") or instruction_sets()[-1]
+    if chosen not in instruction_sets():
+        raise unknown("LEAKBENCH_ISA for this CPU", chosen, instruction_sets())
+    return chosen
+
+
+def tuned(name: str) -> ctypes.CDLL:
+    return library(f"{name}_{instruction_set()}")
+
+
+def call(function: Any, *arguments: Any) -> int:
+    """Call C with arrays as pointers, integers as int64_t and floats as double."""
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return ctypes.c_void_p(value.ctypes.data)
+        if isinstance(value, int | np.integer):
+            return ctypes.c_int64(int(value))
+        return ctypes.c_double(value) if isinstance(value, float) else value
+
+    return function(*map(convert, arguments))
+
+
+def threads() -> int:
+    if chosen := os.environ.get("LEAKBENCH_THREADS"):
+        if not chosen.isdecimal() or int(chosen) < 1:
+            raise InputError(f"LEAKBENCH_THREADS is {chosen!r}. Set it to 1 or more.")
+        return int(chosen)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Run on worker threads, even one item, so that Ctrl-C never lands inside a C callback."""
+    with ThreadPoolExecutor(threads()) as pool:
+        return list(pool.map(work, items))
+
+
+def shares(total: int, step: int = 1, parts: int | None = None) -> list[tuple[int, int]]:
+    """Cut range(total) into one span for each thread, at multiples of `step`."""
+    units = -(-total // step)
+    parts = max(1, min(parts or threads(), units))
+    edges = [min(total, units * part // parts * step) for part in range(parts + 1)]
+    return list(zip(edges[:-1], edges[1:], strict=True))

@@ -1,0 +1,20 @@
+"""What runs on a target, and building it."""
+
+from .board import BOARDS, DEFAULT_BOARD, Board, get_board
+from .catalogue import VARIANTS, get_variant
+from .compile import BAUD, build
+from .image import Image
+from .variant import Variant
+
+__all__ = [
+    "BAUD",
+    "BOARDS",
+    "DEFAULT_BOARD",
+    "VARIANTS",
+    "Board",
+    "Image",
+    "Variant",
+    "build",
+    "get_board",
+    "get_variant",
+]

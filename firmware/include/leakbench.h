@@ -1,0 +1,52 @@
+/* What a variant implements. The harness owns start-up, the serial protocol and the trigger.
+ *
+ * For each request it calls   lb_prepare, [trigger up] lb_encrypt or lb_decrypt [trigger down],
+ * lb_finish.   Only lb_set_key and lb_encrypt are required. The build defines LB_DATA_BYTES (the
+ * block size), LB_NONCE_BYTES and LB_TAG_BYTES (both 0 for a block cipher). */
+#ifndef LEAKBENCH_H
+#define LEAKBENCH_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Every buffer is word-aligned, and bytes are in the cipher's standard order. */
+typedef struct {
+    uint8_t *data; /* the block or message, to be replaced by the result */
+    size_t data_bytes;
+    const uint8_t *nonce;
+    const uint8_t *associated;
+    size_t associated_bytes;
+    uint8_t *tag; /* write the computed tag here in both directions; the harness compares */
+} lb_job;
+
+void lb_set_key(const uint8_t *key, size_t bytes);
+void lb_encrypt(lb_job *job);
+void lb_decrypt(lb_job *job);
+
+/* Outside the trigger: where a masked variant shares its inputs and recombines its outputs. */
+void lb_prepare(lb_job *job);
+void lb_finish(lb_job *job);
+
+/* Seeded by the host for each trace; always 0 under --rng off. Not a cryptographic generator. */
+uint32_t lb_random(void);
+
+/* Little-endian words at word-aligned addresses. */
+static inline uint32_t lb_load32(const uint8_t *bytes) {
+    uint32_t word;
+    __builtin_memcpy(&word, __builtin_assume_aligned(bytes, 4), 4);
+    return word;
+}
+
+static inline void lb_store32(uint8_t *bytes, uint32_t word) {
+    __builtin_memcpy(__builtin_assume_aligned(bytes, 4), &word, 4);
+}
+
+static inline uint32_t lb_rotate_right(uint32_t word, unsigned by) {
+    return word >> (by & 31) | word << (-by & 31);
+}
+
+static inline uint32_t lb_rotate_left(uint32_t word, unsigned by) {
+    return lb_rotate_right(word, 32 - by);
+}
+
+#endif

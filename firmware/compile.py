@@ -8,7 +8,7 @@ from string import Template
 
 from ..ciphers import get_cipher
 from ..common import native
-from ..common.errors import InputError, choose, unknown
+from ..common.errors import BenchError, InputError, choose, unknown
 from ..common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
 from .catalogue import get_variant
@@ -65,7 +65,7 @@ def _compile(
     ]
     own = [f"-{opt}", *sizes, *(f"-D{define}" for define in variant.defines)]
     # The harness is the same at every level, so only the variant's code differs between builds.
-    shared = ["-O2", *sizes, f"-DLB_BAUD={BAUD[protocol]}", f"-DLB_PROTOCOL={protocol[0]}"]
+    shared = ["-Os", *sizes, f"-DLB_BAUD={BAUD[protocol]}", f"-DLB_PROTOCOL={protocol[0]}"]
     shared += [f"-D{define}" for define in (*board.defines, f"TRIGGER_PIN={board.trigger_pin}")]
     harness = [_HARNESS / name for name in (*_HARNESS_SOURCES, f"simpleserial{protocol[0]}.c")]
     harness.append(_HERE / "boards" / board.source)
@@ -107,7 +107,13 @@ def _link(
 
     objects = native.in_parallel(compile_one, range(len(jobs)))
     link = ["-T", "image.ld", "-Wl,-e,reset", "-Wl,--gc-sections", "-g", "-o", "image.elf"]
-    run_tool([*toolchain.command, *objects, *link, *toolchain.link_flags], f"linking {name}", folder)
+    for flags in toolchain.link_flags:
+        try:
+            run_tool([*toolchain.command, *objects, *link, *flags], f"linking {name}", folder)
+            return
+        except BenchError as error:
+            if flags == toolchain.link_flags[-1] or "symbol: __" not in str(error):
+                raise
 
 
 def _with_includes(sources: Iterable[Path], folders: list[Path]) -> list[Path]:

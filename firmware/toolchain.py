@@ -20,7 +20,8 @@ OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os")
 class Toolchain:
     version: str
     command: tuple[str, ...]
-    link_flags: tuple[str, ...] = ()
+    link_flags: tuple[tuple[str, ...], ...]
+    """Ways to link, tried in turn."""
 
 
 def _clang(cpu: str) -> Toolchain:
@@ -32,6 +33,8 @@ def _clang(cpu: str) -> Toolchain:
     return Toolchain(
         f"clang (ziglang {importlib.metadata.version('ziglang')})",
         (zig, "cc", *target, "-fno-sanitize=all"),
+        # Zig takes seconds to build its runtime library, which few images need.
+        (("-nostdlib",), ()),
     )
 
 
@@ -45,7 +48,7 @@ def _gcc(cpu: str) -> Toolchain:
     return Toolchain(
         f"gcc {run_tool([gcc, '-dumpversion'], 'asking gcc for its version').strip()}",
         (gcc, "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft"),
-        ("-nostdlib", "-lgcc"),
+        (("-nostdlib", "-lgcc"),),
     )
 
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import html
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..common import progress
 from ..common.arrays import Array, Batch, as_row
 from ..common.errors import InputError, parse_hex, unknown
 from .rows import Computed, Rows, converted, joined, part_of, picked
@@ -31,6 +33,7 @@ class TraceSet:
         **fields: Any,
     ) -> None:  # fmt: skip
         self.name, self.meta = name, dict(meta or {})
+        self.checksums: Rows | None = None
         rows = _as_rows(traces, "traces")
         if len(rows.shape) != 2 or rows.dtype.kind not in "iuf":
             raise InputError(
@@ -85,6 +88,30 @@ class TraceSet:
                     f"{self.name} has no {field}. Attach it with {flag} FILE, or from Python with "
                     f"load(path, {field}=...)."
                 )
+
+    def require_only(self, kept: Collection[str], what: str) -> None:
+        """Before writing a format with room for few fields: refuse to lose an input or output."""
+        lost = [name for name in self.fields if name not in kept]
+        if vital := [name for name in lost if name in ("nonce", "associated_data", "tag")]:
+            raise InputError(f"{what} has no place for the {vital[0]}. Write .h5, .npz or .trs.")
+        if lost:
+            progress.say(f"{what} has no place for {', '.join(lost)}; left out.")
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The facts of `meta` that stay true in a copy in another format."""
+        return {k: v for k, v in self.meta.items() if k not in ("format", "channels", "files")}
+
+    def dump_meta(self) -> str:
+        return json.dumps({"format_version": 1, "meta": self.provenance}, allow_nan=False)
+
+    @staticmethod
+    def parse_meta(text: bytes) -> dict[str, Any]:
+        """What `dump_meta` wrote; anyone else's comment gives nothing."""
+        try:
+            return dict(json.loads(text)["meta"])
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return {}
 
     def read(self, start: int, stop: int, names: Sequence[str] | None = None) -> Batch:
         """Rows `start` to `stop` of the named columns that exist, or of all."""

@@ -1,0 +1,1 @@
+"""Statistics, their C kernels, leakage models, attacks and key-recovery metrics."""

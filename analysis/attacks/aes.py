@@ -1,0 +1,72 @@
+"""Attacks on AES. Keys longer than a block need a second round, and so a second stage."""
+
+import numpy as np
+
+from ...ciphers import Cipher, aes
+from ...common.arrays import WEIGHT, Array, Batch
+from ..models import TableModel, field
+from .bytewise import ByteAttack
+
+_DOUBLED = aes.DOUBLE[np.arange(256)]
+_TABLE_WORD = 2 * WEIGHT + WEIGHT[_DOUBLED] + WEIGHT[_DOUBLED ^ np.arange(256)]
+
+
+def _from_the_start(name: str, cipher: Cipher, leakage: Array | None = None) -> ByteAttack:
+    def first(_: Array) -> TableModel:
+        return TableModel(field("plaintext"), aes.SBOX, leakage=leakage)
+
+    def second(known: Array) -> TableModel:
+        def state(batch: Batch) -> Array:
+            mixed = aes.mix_columns(aes.SBOX[batch["plaintext"] ^ known][:, aes.SHIFT_ROWS])
+            return mixed[:, : cipher.key_bytes - 16]
+
+        return TableModel(state, aes.SBOX, leakage=leakage)
+
+    stages = (first, second)[: 1 + (cipher.key_bytes > 16)]
+    return ByteAttack(name, cipher, "the cipher key", ("plaintext",), stages)
+
+
+def _from_the_end(name: str, cipher: Cipher, distance: bool) -> ByteAttack:
+    """With `distance`, the state register's step into the ciphertext; else the S-box's input.
+
+    The second stage sees the round key before the last through InvMixColumns.
+    """
+    extra, rounds = cipher.key_bytes - 16, cipher.key_bytes // 4 + 6
+
+    def last(_: Array) -> TableModel:
+        before = field("ciphertext", aes.SHIFT_ROWS) if distance else None
+        return TableModel(field("ciphertext"), aes.INVERSE_SBOX, before)
+
+    def before_last(known: Array) -> TableModel:
+        def state(batch: Batch) -> Array:
+            return aes.INVERSE_SBOX[batch["ciphertext"] ^ known][:, aes.INVERSE_SHIFT_ROWS]
+
+        return TableModel(
+            lambda batch: aes.inverse_mix_columns(state(batch))[:, -extra:],
+            aes.INVERSE_SBOX,
+            (lambda batch: state(batch)[:, aes.SHIFT_ROWS[-extra:]]) if distance else None,
+        )
+
+    def from_key(keys: Array) -> Array:
+        schedule = aes.round_keys(keys)
+        return np.hstack([schedule[-1], aes.inverse_mix_columns(schedule[-2])[:, 16 - extra :]])
+
+    def to_key(found: Array) -> Array:
+        earlier = aes.mix_columns(np.pad(found[:, 16:], ((0, 0), (16 - extra, 0))))
+        return aes.key_from_schedule_end(np.hstack([earlier[:, 16 - extra :], found[:, :16]]))
+
+    key_name = f"round keys {rounds} and {rounds - 1}" if extra else f"round key {rounds}"
+    stages = (last, before_last)[: 1 + (extra > 0)]
+    return ByteAttack(name, cipher, key_name, ("ciphertext",), stages, from_key, to_key)
+
+
+ATTACKS = [
+    attack
+    for cipher in aes.CIPHERS
+    for attack in (
+        _from_the_start("aes-first-round", cipher),
+        _from_the_start("aes-t-table", cipher, _TABLE_WORD),
+        _from_the_end("aes-last-round", cipher, distance=True),
+        _from_the_end("aes-last-round-weight", cipher, distance=False),
+    )
+]

@@ -1,0 +1,59 @@
+"""What all results share: JSON, text, a plot, and showing themselves in a notebook."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..common.files import PathLike
+from ..traces import TraceSet
+from . import figures
+
+RESULT_VERSION = 1
+
+
+class Result(ABC):
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]:
+        """Plain values only, with no NaN."""
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+    @abstractmethod
+    def plot(self, ax: Any = None) -> Any:
+        """Draw on a Matplotlib axis, or on a new one, and return it."""
+
+    def save_plot(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the plot as .png, .svg or .pdf."""
+        figures.save(self.plot, path, force)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>{figures.as_html(self.plot, 'plot')}"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self).partition("\n")[0])
+
+
+def source_of(traces: TraceSet) -> dict[str, Any]:
+    """Enough to tell later which data a result came from, and how that was made."""
+    return {"name": traces.name, "fingerprint": traces.fingerprint(), **traces.meta}
+
+
+def origin(source: dict[str, Any]) -> str:
+    """A few words on where the traces came from."""
+    name = str(source.get("variant") or source.get("name") or "")
+    return f"{name}, simulated" if source.get("simulated") else name
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]], left: int = 0) -> str:
+    """Plain text in columns; the first `left` of them are flush left."""
+    cells = [list(titles), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if index < left else cell.rjust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in cells
+    )

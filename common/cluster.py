@@ -1,0 +1,79 @@
+"""Running independent jobs in this process, or on a Dask cluster when one is in use."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from .errors import BenchError, InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+_client: ContextVar[Any] = ContextVar("client", default=None)
+_WAIT_SECONDS = 10
+
+
+@contextmanager
+def cluster(scheduler: Any) -> Iterator[None]:
+    """Within the block, spread simulated capture and analysis over a Dask cluster.
+
+    `scheduler` is an address or a `distributed.Client`; None keeps the work in this process.
+    Workers need leakbench, and must see trace files at the same paths.
+    """
+    client = _connect(scheduler) if isinstance(scheduler, str) else scheduler
+    token = _client.set(client)
+    try:
+        yield
+    finally:
+        _client.reset(token)
+        if client is not scheduler:
+            client.close()
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise BenchError("Dask is missing. Run: pip install 'leakbench[cluster]'") from None
+    try:
+        client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)  # pyright: ignore[reportArgumentType]
+    except ValueError:
+        raise InputError(f"{address!r} is not a scheduler's address, such as tcp://host:8786.") from None
+    except OSError:
+        raise BenchError(f"No scheduler answers at {address}. Start one: dask scheduler") from None
+    return client
+
+
+def workers() -> int:
+    """How many workers the cluster has; 0 without one."""
+    if (client := _client.get()) is None:
+        return 0
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+    except TimeoutError:
+        raise BenchError("The scheduler has no workers. Start some: dask worker ADDRESS") from None
+    return max(1, len(client.nthreads()))
+
+
+def spread(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`work` of each item, in order. Few results wait at a time, so memory stays flat."""
+    if not (ahead := 2 * workers()):
+        yield from map(work, items)
+        return
+    from distributed import KilledWorker
+
+    client, waiting = _client.get(), []
+    try:
+        for index in range(len(items) + ahead):
+            if index < len(items):
+                waiting.append(client.submit(work, items[index], pure=False))
+            if index >= ahead:
+                yield waiting.pop(0).result()
+    except KilledWorker:
+        raise BenchError("Workers keep dying on this job. Give them more memory.") from None
+    except FileNotFoundError as error:
+        raise BenchError(
+            f"A worker cannot see {error.filename}. Convert the set to .h5 on a shared disk."
+        ) from None
+    finally:
+        client.cancel(waiting)

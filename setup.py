@@ -1,0 +1,75 @@
+"""Builds the C libraries. They are plain shared libraries, loaded with ctypes."""
+
+import importlib.util
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
+
+FOLDERS = ("common", "ciphers", "traces", "firmware", "capture", "analysis", "evaluation", "cli")
+AVX2 = ["-mavx2", "-mfma", "-mpopcnt", "-maes"]
+INSTRUCTION_SETS = {"portable": []}
+if platform.machine().lower() in ("x86_64", "amd64"):
+    AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+    INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
+FLAGS = ["-O3", "-g0", "-std=gnu11", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
+
+
+def tuned(name: str, folder: str, flags: list[str]) -> list[Extension]:
+    """One build of a folder's C files for each instruction set."""
+    return [
+        Extension(
+            f"leakbench.{name}_{instruction_set}",
+            sorted(map(str, Path(folder).rglob("*.c"))),
+            depends=sorted(map(str, Path(folder).rglob("*.h"))),
+            extra_compile_args=[*FLAGS, *flags, *machine],
+            libraries=["m"],
+        )
+        for instruction_set, machine in INSTRUCTION_SETS.items()
+    ]
+
+
+class BuildLibraries(build_ext):
+    def build_extensions(self) -> None:
+        if not shutil.which(self.compiler.compiler_so[0]) and importlib.util.find_spec("ziglang"):
+            zig = [sys.executable, "-m", "ziglang", "cc", "-mcpu=baseline", "-fno-sanitize=all"]
+            self.compiler.set_executables(compiler_so=[*zig, "-fPIC"], linker_so=[*zig, "-shared"])
+        self.parallel = None  # the builds share object files, so they must take turns
+        super().build_extensions()
+
+
+class BuildModules(build_py):
+    def find_package_modules(self, package: str, package_dir: str) -> list[tuple[str, str, str]]:
+        found = super().find_package_modules(package, package_dir)
+        return [module for module in found if module[:2] != ("leakbench", "setup")]
+
+
+def firmware_files() -> list[str]:
+    files = (path for path in Path("firmware").rglob("*") if path.is_file())
+    return [str(p.relative_to("firmware")) for p in files if p.suffix not in (".py", ".pyc")]
+
+
+setup(
+    package_dir={"leakbench": "."},
+    packages=[
+        "leakbench",
+        *(f"leakbench.{name}" for name in find_packages() if name.split(".")[0] in FOLDERS),
+    ],
+    include_package_data=False,
+    package_data={
+        "leakbench": ["py.typed"],
+        "leakbench.firmware": firmware_files(),
+        "leakbench.evaluation": ["templates/*"],
+    },
+    ext_modules=[
+        Extension("leakbench.common._cpu", ["common/cpu.c"]),
+        # No fused multiply-add: a seed must give the same traces on every machine.
+        *tuned("capture._simulation", "capture", ["-ffp-contract=off"]),
+        *tuned("analysis._kernels", "analysis/kernels", ["-ffp-contract=fast"]),
+    ],
+    cmdclass={"build_ext": BuildLibraries, "build_py": BuildModules},
+)

@@ -1,0 +1,22 @@
+"""The trace set: the HDF5 store, and readers and writers for other formats."""
+
+from .inspection import Summary, info
+from .loading import Source, as_set, load
+from .quality import CLIPPED, CUT, Quality
+from .saving import save
+from .store import StoreWriter
+from .traceset import TraceSet
+
+__all__ = [
+    "CLIPPED",
+    "CUT",
+    "Quality",
+    "Source",
+    "StoreWriter",
+    "Summary",
+    "TraceSet",
+    "as_set",
+    "info",
+    "load",
+    "save",
+]

@@ -11,6 +11,7 @@ import numpy as np
 from ..common import VERSION, progress
 from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError, choose, parse_hex
+from ..common.files import PathLike
 from ..firmware import Variant, get_variant
 from ..traces import Quality
 from .bench import Bench, Setup
@@ -68,6 +69,10 @@ class Campaign:
         return quality
 
 
+def default_bench(variant: Variant) -> str:
+    return "netlist" if variant.hardware else "emulator"
+
+
 def check_count(count: int) -> None:
     if not 1 <= count <= PILOT:
         raise InputError(f"The number of traces is {count:,}. Ask for 1 to {PILOT:,}.")
@@ -75,7 +80,7 @@ def check_count(count: int) -> None:
 
 @contextmanager
 def campaign(
-    variant: str | Variant,
+    variant: PathLike | Variant,
     setup: Setup | None = None,
     *,
     plan: str = "random",
@@ -87,7 +92,7 @@ def campaign(
     message_bytes: int | None = None,
     associated_bytes: int = 0,
 ) -> Iterator[Campaign]:
-    variant, setup = get_variant(variant), setup or Setup()
+    variant, setup = get_variant(variant, cipher), setup or Setup()
     key = None if key is None else parse_hex("key", key)
     inputs = Plan(
         plan,
@@ -99,7 +104,7 @@ def campaign(
         message_bytes,
         associated_bytes,
     )
-    module, name = choose("bench", setup.bench or "emulator", BENCHES)
+    module, name = choose("bench", setup.bench or default_bench(variant), BENCHES)
     bench: Bench = getattr(import_module(module, __package__), name)(variant, inputs, setup)
     try:
         yield Campaign(variant, inputs, bench)

@@ -17,7 +17,7 @@ from .loop import Campaign, Sink, campaign, check_count
 
 
 def record(
-    variant: str | Variant,
+    variant: PathLike | Variant,
     n: int,
     path: PathLike | None = None,
     *,

@@ -1,10 +1,11 @@
 """Reference ciphers in NumPy, a batch at a time: the oracle for everything else."""
 
 from ..common.errors import choose
-from . import aes
+from . import aes, ascon, gcm, gift, grain, present, simon, speck
 from .cipher import Cipher
 
-CIPHERS = {cipher.name: cipher for module in (aes,) for cipher in module.CIPHERS}
+_MODULES = (aes, grain, present, speck, simon, ascon, gift, gcm)
+CIPHERS = {cipher.name: cipher for module in _MODULES for cipher in module.CIPHERS}
 
 
 def get_cipher(name: str) -> Cipher:

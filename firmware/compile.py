@@ -9,7 +9,7 @@ from string import Template
 from ..ciphers import get_cipher
 from ..common import native
 from ..common.errors import BenchError, InputError, choose, unknown
-from ..common.files import building, cache_folder
+from ..common.files import PathLike, building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
 from .catalogue import get_variant
 from .image import Image
@@ -28,7 +28,7 @@ _INCLUDE = re.compile(rb'^\s*[#.]\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
 def build(
-    variant: str | Variant,
+    variant: PathLike | Variant,
     *,
     board: str = DEFAULT_BOARD,
     cc: str = "clang",

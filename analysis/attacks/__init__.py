@@ -7,11 +7,12 @@ from ...ciphers import Cipher
 from ...common.arrays import Batch
 from ...common.errors import InputError, choose
 from ..models import FunctionModel
-from . import aes
+from . import aes, ascon, gcm, gift, grain, present, simon_speck
 from .attack import Attack, Guess, key_checker
 from .bytewise import ByteAttack
 
-ATTACKS: list[Attack] = [attack for module in (aes,) for attack in module.ATTACKS]
+_MODULES = (aes, grain, present, simon_speck, ascon, gift, gcm)
+ATTACKS: list[Attack] = [attack for module in _MODULES for attack in module.ATTACKS]
 ModelChoice = str | Attack | Callable[[Batch, int], Any] | None
 
 

@@ -1,7 +1,8 @@
 /* AES on a 32-bit datapath: each step makes one column, with four look-ups and one MixColumn. */
 #include "aes.h"
+#include <countermeasures.h>
 
-#define COLUMN(a, b, c, d) aes_substitute(aes_sbox, a, b, c, d)
+#define COLUMN(a, b, c, d) (lb_jitter(), aes_substitute(aes_sbox, a, b, c, d))
 
 void aes_encrypt_block(const aes_schedule *schedule, uint8_t *block) {
     const uint32_t *key = schedule->words;

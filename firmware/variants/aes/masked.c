@@ -1,0 +1,98 @@
+/* AES with two Boolean shares of the state and of the round keys.
+ *
+ * The linear layers run on one share at a time. For the S-boxes the state's masks are swapped for
+ * one byte `in`, under which a table was recomputed: table[x ^ in] = S(x) ^ out. The result gets a
+ * fresh mask for each byte at once. The key schedule itself is not masked; it runs in lb_set_key. */
+#include "aes.h"
+#include <countermeasures.h>
+
+#define EVERY_BYTE 0x01010101u
+
+typedef struct {
+    uint32_t state[4], keys[AES_MAX_KEY_WORDS];
+} share;
+
+static aes_schedule schedule;
+static share shares[2];
+static uint32_t table[64], fresh[4];
+static uint8_t mask_in, mask_out;
+
+/* For each of 16 bytes: data = table[data ^ offsets] ^ masks. */
+#ifdef LB_HARDENED
+void aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks, const uint8_t *box);
+#else
+LB_PASS aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks,
+                    const uint8_t *box) {
+    for (int i = 0; i < 16; i++)
+        data[i] = box[data[i] ^ offsets[i]] ^ masks[i];
+}
+#endif
+
+void lb_set_key(const uint8_t *key, size_t bytes) {
+    aes_expand_key(&schedule, key, bytes);
+}
+
+void lb_prepare(lb_job *job) {
+    for (unsigned i = 0; i < 4 * (schedule.rounds + 1); i++)
+        shares[0].keys[i] = schedule.words[i] ^ (shares[1].keys[i] = lb_random());
+    for (int i = 0; i < 4; i++)
+        shares[0].state[i] = lb_load32(job->data + 4 * i) ^ (shares[1].state[i] = lb_random());
+}
+
+void lb_finish(lb_job *job) {
+    for (int i = 0; i < 4; i++)
+        lb_store32(job->data + 4 * i, shares[0].state[i] ^ shares[1].state[i]);
+}
+
+LB_PASS recompute_table(void) {
+    uint32_t random = lb_random();
+    uint8_t in = random, out = random >> 8;
+    mask_in = in, mask_out = out;
+    for (unsigned x = 0; x < 256; x++)
+        ((uint8_t *)table)[x ^ in] = aes_sbox[x] ^ out;
+}
+
+LB_PASS add_first_key(share *own) {
+    for (int c = 0; c < 4; c++)
+        own->state[c] ^= own->keys[c];
+}
+
+LB_PASS before_look_up(share *masks) {
+    for (int c = 0; c < 4; c++) {
+        masks->state[c] ^= mask_in * EVERY_BYTE;
+        fresh[c] = lb_random();
+    }
+}
+
+LB_PASS after_look_up(share *masks) {
+    for (int c = 0; c < 4; c++)
+        masks->state[c] = fresh[c] ^ mask_out * EVERY_BYTE;
+}
+
+static inline uint32_t shifted(uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+    return (a & 0xFF) | (b & 0xFF00) | (c & 0xFF0000) | (d & 0xFF000000);
+}
+
+LB_PASS linear_layer(share *own, unsigned round) {
+    uint32_t *s = own->state;
+    uint32_t columns[4] = {shifted(s[0], s[1], s[2], s[3]), shifted(s[1], s[2], s[3], s[0]),
+                           shifted(s[2], s[3], s[0], s[1]), shifted(s[3], s[0], s[1], s[2])};
+    for (int c = 0; c < 4; c++)
+        s[c] = (round < schedule.rounds ? aes_mix_column(columns[c]) : columns[c]) ^
+               own->keys[4 * round + c];
+}
+
+void lb_encrypt(lb_job *job) {
+    (void)job;
+    LB_RUN(recompute_table());
+    LB_RUN(add_first_key(&shares[0]));
+    LB_RUN(add_first_key(&shares[1]));
+    for (unsigned round = 1; round <= schedule.rounds; round++) {
+        LB_RUN(before_look_up(&shares[1]));
+        LB_RUN(aes_look_up((uint8_t *)shares[0].state, (uint8_t *)shares[1].state, (uint8_t *)fresh,
+                           (uint8_t *)table));
+        LB_RUN(after_look_up(&shares[1]));
+        LB_RUN(linear_layer(&shares[0], round));
+        LB_RUN(linear_layer(&shares[1], round));
+    }
+}

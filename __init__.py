@@ -11,6 +11,11 @@ if TYPE_CHECKING:
 # Each loads on first use, so that the command line starts at once.
 _HOMES = {
     ".analysis.cpa": "cpa",
+    ".analysis.alignment": "align",
+    ".analysis.preprocess": "bandpass crop integrate reject_outliers resample",
+    ".analysis.profiled": "profile",
+    ".analysis.snr": "snr",
+    ".common.cluster": "cluster",
     ".analysis.tvla": "tvla",
     ".analysis.ttest": "TTest",
     ".capture": "Setup record",

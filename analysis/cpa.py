@@ -6,15 +6,19 @@ import numpy as np
 
 from ..ciphers import Cipher
 from ..common.arrays import Array, as_row
-from ..common.errors import InputError
+from ..common.errors import InputError, choose
 from ..traces import Quality, Source, TraceSet, as_set
 from . import curves, samples
-from .attacks import Attack, Guess, ModelChoice, get_attack, key_checker
+from .attacks import Attack, ByteAttack, Guess, ModelChoice, get_attack, key_checker
 from .attacks.bytewise import TIE, rivals
 from .cpa_result import CpaResult, KeyByte
+from .distinguishers import METHODS
+from .enumeration import check_bits, enumerate_keys
 from .models import SECRET_FIELDS
+from .pairs import second_order
+from .preprocess import held
+from .profiled import Profile
 from .result import source_of
-from .scoring import correlate
 from .values import cipher_of, require_widths
 
 _MOST_RANKED = 200
@@ -26,6 +30,9 @@ def cpa(
     *,
     cipher: str | Cipher | None = None,
     model: ModelChoice = None,
+    method: str | Profile = "correlation",
+    order: int = 1,
+    enumerate_bits: int | None = None,
     steps: int | None = None,
     experiments: int | None = None,
     seed: int = 0,
@@ -34,22 +41,42 @@ def cpa(
 
     cipher: by default the one that the set records, else aes128.
     model: a model's name, or a function `(fields, guess)` that predicts (n, key bytes) leakages.
+    method: correlation, regression or information; or what `profile` returned.
+    order: 2 attacks masking, through centred products of sample pairs that it finds itself.
+    enumerate_bits: if the best guess is wrong, try the 2^bits likeliest keys.
     steps: score at this many evenly spaced trace counts, in place of a geometric series.
     experiments: how many repeats make the confidence band; 0 for none. `seed` shuffles them.
     """
-    traces = as_set(source)
-    attack = get_attack(cipher_of(traces, cipher), model)
-    if experiments is not None and (experiments < 0 or experiments == 1):
-        raise InputError(f"--experiments is {experiments}. Ask for 2 or more, or 0 for no band.")
+    traces = held(as_set(source))
+    profiled = isinstance(method, Profile)
+    attack = method.attack if profiled else get_attack(cipher_of(traces, cipher), model)
+    scorer = method if profiled else choose("method", method, METHODS)
     notes = _check_inputs(traces, attack) + Quality.of_set(traces).warnings()
     blind = traces.replace(**dict.fromkeys(SECRET_FIELDS))
-    scorer = correlate
-    counts = samples.checkpoints(len(traces), steps, *((16, 16) if attack.staged else (40, 4)))
+    check = key_checker(attack.cipher, blind)
+    _check_options(attack, order, enumerate_bits, experiments, profiled, check is not None)
+    title = method.method if profiled else method
+    if profiled:
+        bits = float(np.mean(method.perceived_information))
+        notes += [f"Profiled on {method.traces:,} traces; perceived information {bits:.2f} bits a byte."]
+        notes += method.notes
+    pairs = None
+    if order == 2 and isinstance(attack, ByteAttack):
+        blind, pairs, note = second_order(blind, attack, check)
+        blind, title, notes = held(blind), f"second-order {title}", [*notes, note]
+
+    slow = attack.staged or (not profiled and method != "correlation")
+    counts = samples.checkpoints(len(traces), steps, *((16, 16) if slow else (40, 1 if profiled else 4)))
     guesses = attack.run(blind, counts, scorer)
-    last, check = guesses[-1], key_checker(attack.cipher, blind)
+    last, enumeration = guesses[-1], None
     key, verified = last.key, None
     if check is not None:
         verified = key is not None and bool(check(as_row(key))[0])
+        if not verified and enumerate_bits and isinstance(attack, ByteAttack):
+            assert last.detail is not None and last.scores is not None
+            likelihood = last.detail.log_likelihood(last.scores, len(traces))
+            found, enumeration = enumerate_keys(attack, likelihood, enumerate_bits, check, blind.read(0, 1))
+            key, verified = found or key, found is not None
     if not verified and (last.decided != 255).any():
         key = None
 
@@ -57,25 +84,38 @@ def cpa(
     curve, band = [], None
     if truth is not None:
         truth = truth[: len(last.attacked)]
-        ranked = len(counts) <= _MOST_RANKED
-        pairs = zip(guesses, counts, strict=True)
-        curve = [curves.score(guess, n, truth, attack.staged, ranked) for guess, n in pairs]
-
-        def again(own: TraceSet, stops: Sequence[int]) -> list[curves.Point]:
-            pairs = zip(attack.run(own, stops, scorer), stops, strict=True)
-            return [curves.score(guess, n, truth, attack.staged) for guess, n in pairs]
-
+        curve = curves.curve_of(guesses, counts, truth, attack.staged, len(counts) <= _MOST_RANKED)
         needed = curves.disclosure(curve, len(truth))
-        heavy = attack.staged or (needed or len(traces)) * traces.samples > _HEAVY_SAMPLES
+        heavy = slow or (needed or len(traces)) * blind.samples > _HEAVY_SAMPLES
+        repeats, points = (8, 8) if heavy else (20, 12)
         if experiments != 0 and len(traces) >= 4:
-            repeats, points = (8, 8) if heavy else (20, 16)
+
+            def again(own: TraceSet, stops: Sequence[int]) -> list[curves.Point]:
+                return curves.curve_of(attack.run(own, stops, scorer), stops, truth, attack.staged)
+
             band = curves.repeat(again, blind, needed, len(truth), experiments or repeats, points, seed)
-    parts = _parts(last, truth)
+    parts = _parts(last, truth, pairs)
     return CpaResult(
-        len(traces), attack.cipher.name, attack.name, "correlation", key and key.hex(), verified,  # pyright: ignore[reportArgumentType]
+        len(traces), attack.cipher.name, attack.name, title, key.hex() if key else None, verified,
         attack.key_name, last.attacked.tobytes().hex(), curve, band, parts, notes + _tie_notes(parts),
-        source_of(traces), seed, None, last.detail.leaders if last.detail else None,
+        source_of(traces), seed, enumeration, last.detail.leaders if last.detail and pairs is None else None,
     )  # fmt: skip
+
+
+def _check_options(
+    attack: Attack, order: int, bits: int | None, experiments: int | None, profiled: bool, checkable: bool
+) -> None:
+    if experiments is not None and (experiments < 0 or experiments == 1):
+        raise InputError(f"--experiments is {experiments}. Ask for 2 or more, or 0 for no band.")
+    if order not in (1, 2):
+        raise InputError(f"--order is {order}. CPA has orders 1 and 2.")
+    if order == 2 and (profiled or not isinstance(attack, ByteAttack)):
+        what = "a profile" if profiled else attack.name
+        raise InputError(f"--order 2 does not work with {what}. Try `tvla --bivariate`.")
+    if bits is not None:
+        check_bits(bits)
+        if not checkable:
+            raise InputError("--enumerate needs a stored input and output to check keys against.")
 
 
 def _varies(traces: TraceSet, name: str) -> Array:
@@ -123,7 +163,7 @@ def _true_key(traces: TraceSet, attack: Attack, verified: bytes | None, notes: l
     return None if key is None else attack.attacked_key(key)
 
 
-def _parts(guess: Guess, truth: Array | None) -> list[KeyByte]:
+def _parts(guess: Guess, truth: Array | None, pairs: Array | None) -> list[KeyByte]:
     if guess.scores is None:
         return []
     ranks = None if truth is None else 1 + rivals(guess.scores, truth)
@@ -132,8 +172,9 @@ def _parts(guess: Guess, truth: Array | None) -> list[KeyByte]:
         top = float(scores[best])
         ties = [g for g in np.flatnonzero(scores >= top - TIE * abs(top)).tolist() if g != best]
         sample = int(np.abs(leaders[0][index]).argmax()) if leaders and index < len(leaders[0]) else None
+        sample, partner = (sample, None) if pairs is None or sample is None else pairs[sample].tolist()
         rank = None if ranks is None else int(ranks[index])
-        parts.append(KeyByte(best, top, float(np.sort(scores)[-2]), sample, rank, ties))
+        parts.append(KeyByte(best, top, float(np.sort(scores)[-2]), sample, rank, ties, partner))
     return parts
 
 

@@ -15,7 +15,8 @@ _ROWS = 12
 
 @dataclass(frozen=True)
 class KeyByte:
-    """`rank` is the true value's, 1 being strictly first. `ties` score the same as `guess`."""
+    """`rank` is the true value's, 1 being strictly first. `ties` score the same as `guess`.
+    `partner` is the other sample of a second-order pair."""
 
     guess: int
     score: float
@@ -23,6 +24,7 @@ class KeyByte:
     sample: int | None
     rank: int | None
     ties: list[int]
+    partner: int | None = None
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class CpaResult(Result):
     def _parts_table(self) -> str:
         rows = [
             (index, f"{p.guess:02x}" + "?" * bool(p.ties), f"{p.score:.4g}", f"{p.runner_up:.4g}",
-             "-" if p.sample is None else p.sample, p.rank or "-")
+             " x ".join(str(s) for s in (p.sample, p.partner) if s is not None) or "-", p.rank or "-")
             for index, p in enumerate(self.parts)
         ]  # fmt: skip
         return table(("byte", "guess", "score", "next", "sample", "true rank"), rows) if rows else ""

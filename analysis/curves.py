@@ -55,7 +55,13 @@ class Band:
     disclosures: list[int | None]
 
 
-def score(guess: Guess, count: int, truth: Array, staged: bool, rank: bool = False) -> Point:
+def curve_of(
+    guesses: list[Guess], counts: Sequence[int], truth: Array, staged: bool, rank: bool = False
+) -> list[Point]:
+    return [_score(guess, n, truth, staged, rank) for guess, n in zip(guesses, counts, strict=True)]
+
+
+def _score(guess: Guess, count: int, truth: Array, staged: bool, rank: bool) -> Point:
     right = ~(guess.attacked ^ truth) & guess.decided
     found = count, int((right == 255).sum()), int(WEIGHT[right].sum())
     if staged or guess.scores is None or guess.detail is None:
@@ -98,10 +104,10 @@ def repeat(
     """Repeat an attack that `needed` so many traces in file order, up to about twice as many."""
     from scipy.special import stdtrit
 
-    horizon = min(len(traces), max(20, 2 * needed)) if needed else len(traces)
+    horizon = min(len(traces), max(12, 2 * needed)) if needed else len(traces)
     disjoint = len(traces) // horizon >= min(experiments, _FEWEST_DISJOINT)
     experiments = min(experiments, len(traces) // horizon) if disjoint else experiments
-    counts = geometric(horizon, points, max(2, horizon // 12))
+    counts = geometric(horizon, points, max(1, horizon // 12))
     random, curves = np.random.default_rng(seed), []
     with progress.task("Repeating the attack", experiments, "experiments") as task:
         for index in range(experiments):

@@ -54,6 +54,9 @@ class TTest:
         sizes = [cell.count if cell else 0 for cell in self._cells]
         return sizes[0] + sizes[1], sizes[2] + sizes[3]
 
+    def _means(self) -> Array:
+        return np.array([each.mean for each in (merged(self._cells[:2]), merged(self._cells[2:])) if each])
+
     def result(self) -> TvlaResult:
         fixed, random = merged(self._cells[:2]), merged(self._cells[2:])
         if fixed is None or random is None or min(self.groups) < 2:

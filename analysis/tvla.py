@@ -7,7 +7,10 @@ import numpy as np
 
 from ..ciphers import Cipher
 from ..traces import Source, TraceSet, as_set
-from . import samples
+from . import samples, verdicts
+from .bivariate import bivariate as test_pairs
+from .chi_squared import chi_squared as test_histograms
+from .preprocess import held
 from .result import source_of
 from .ttest import TTest
 from .tvla_result import TvlaResult
@@ -20,12 +23,16 @@ def tvla(
     source: Source,
     *,
     order: int = 1,
+    bivariate: bool = False,
+    chi_squared: bool = False,
     by: Value | None = None,
     cipher: str | Cipher | None = None,
     steps: int | None = None,
 ) -> TvlaResult:
     """Welch's t-test between the set's two groups, of every order up to `order` (at most 3).
 
+    bivariate: also test centred products of pairs of samples.
+    chi_squared: also compare the groups' histograms.
     by: split by a bit (`"round1.sbox[0]:7"`), a value (`"plaintext[0]=0xff"`) or a function of a
         batch, in place of the stored groups. Intermediates are those of `cipher`, and need the key.
     steps: at how many evenly spaced trace counts to follow the growth of t.
@@ -38,7 +45,13 @@ def tvla(
         growth += growth_of(test)
     result = test.result()
     notes = result.notes + _order_notes(traces)
-    return replace(result, growth=growth, notes=notes, source=source_of(traces))
+    blind, findings = result.dead or min(test.groups) < verdicts.FEWEST, list(result.orders)
+    if bivariate:
+        finding, limits = test_pairs(held(traces), test._means(), test.groups, blind)
+        findings, notes = [*findings, finding], notes + limits
+    if chi_squared:
+        findings.append(test_histograms(traces, test.groups, blind))
+    return replace(result, orders=findings, growth=growth, notes=notes, source=source_of(traces))
 
 
 def growth_checkpoints(count: int) -> list[int]:

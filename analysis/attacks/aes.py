@@ -60,6 +60,31 @@ def _from_the_end(name: str, cipher: Cipher, distance: bool) -> ByteAttack:
     return ByteAttack(name, cipher, key_name, ("ciphertext",), stages, from_key, to_key)
 
 
+def _through_the_datapath(cipher: Cipher) -> ByteAttack:
+    """For a core that makes a column each clock. Three columns wait in registers, whose last step
+    shows 12 bytes. Each of the other four passes through an S-box just before or after one of
+    those 12, and the step between the two inputs shows it."""
+    hidden, neighbours = np.array([3, 6, 9, 12]), np.array([7, 2, 5, 8])
+    order = np.concatenate([np.setdiff1d(np.arange(16), hidden), hidden])
+    place = np.argsort(order)
+
+    def registers(_: Array) -> TableModel:
+        shown = order[:12]
+        return TableModel(field("ciphertext", shown), aes.INVERSE_SBOX, field("ciphertext", aes.SHIFT_ROWS[shown]))
+
+    def boxes(known: Array) -> TableModel:
+        def neighbour(batch: Batch) -> Array:
+            return aes.INVERSE_SBOX[batch["ciphertext"][:, neighbours] ^ known[place[neighbours]]]
+
+        return TableModel(field("ciphertext", hidden), aes.INVERSE_SBOX, neighbour)
+
+    return ByteAttack(
+        "aes-datapath-32", cipher, "round key 10, column 3 last", ("ciphertext",), (registers, boxes),
+        lambda keys: aes.round_keys(keys)[-1][:, order],
+        lambda found: aes.key_from_schedule_end(found[:, place]),
+    )  # fmt: skip
+
+
 ATTACKS = [
     attack
     for cipher in aes.CIPHERS
@@ -69,4 +94,4 @@ ATTACKS = [
         _from_the_end("aes-last-round", cipher, distance=True),
         _from_the_end("aes-last-round-weight", cipher, distance=False),
     )
-]
+] + [_through_the_datapath(aes.CIPHERS[0])]

@@ -22,7 +22,7 @@ _BATCH_VALUES = 1 << 23
 _HELD_VALUES = 1 << 25
 _WIDEST_WINDOW = 256
 _SHORTLIST = 3
-_MOST_COLUMNS = 14
+_MOST_COLUMNS = 18
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def _split(gains: Array, whole: _Group) -> list[_Group]:
 
 
 def _unlike(group: _Group, correlations: Array) -> list[int]:
-    """The group's best columns, leaving out those that tell nearly the same as two before."""
+    """The group's best columns, leaving out those that only repeat what several have told."""
     if group.bits.stop - group.bits.start < 16:
         return group.columns[:4]
     own = correlations[group.bits][:, :, group.columns]
@@ -186,7 +186,8 @@ def _unlike(group: _Group, correlations: Array) -> list[int]:
     stories = (2 * best + (np.take_along_axis(own, best[:, None], axis=1)[:, 0] > 0)).T
     kept: list[int] = []
     for index, story in enumerate(stories):
-        if len(kept) < _MOST_COLUMNS and ((stories[kept] == story).mean(axis=1) > 0.9).sum() < 2:
+        alike = (stories[kept] == story).mean(axis=1)
+        if len(kept) < _MOST_COLUMNS and (alike == 1).sum() < 2 and (alike > 0.9).sum() < 6:
             kept.append(index)
     return [group.columns[index] for index in kept]
 

@@ -19,6 +19,7 @@ _HOMES = {
     ".analysis.tvla": "tvla",
     ".analysis.ttest": "TTest",
     ".capture": "Setup record",
+    ".capture.lab.virtual": "Faults VirtualScope",
     ".common.errors": "BenchError InputError LeakbenchError",
     ".firmware": "Variant build",
     ".traces": "TraceSet info load save",

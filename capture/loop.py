@@ -1,5 +1,7 @@
 """The one capture loop: any bench, any plan, any sinks."""
 
+import functools
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,17 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ..common import VERSION, progress
+from ..common import VERSION, cluster, progress
 from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError, choose, parse_hex
 from ..common.files import PathLike
-from ..firmware import Variant, get_variant
+from ..firmware import VARIANTS, Variant, get_variant
 from ..traces import Quality
 from .bench import Bench, Setup
 from .plans import PILOT, Plan
 
 # Imported on use, as each brings heavy or optional packages.
-BENCHES = {"emulator": (".emulator.bench", "EmulatorBench")}
+BENCHES = {
+    "emulator": (".emulator.bench", "EmulatorBench"),
+    "netlist": (".netlist.bench", "NetlistBench"),
+    "chipwhisperer": (".lab.bench", "LabBench"),
+}
 
 Sink = Callable[[Batch], bool | str | None]
 """Takes each batch in turn. Returns True to end the capture, or text for the progress line."""
@@ -30,6 +36,7 @@ class Campaign:
 
     variant: Variant
     plan: Plan
+    setup: Setup
     bench: Bench
 
     @property
@@ -55,18 +62,49 @@ class Campaign:
         """Feed traces `first` to `stop` to the sinks, until one asks to end."""
         quality = Quality()
         with progress.task(f"Capturing {self.variant.name}", stop - first) as task:
-            while first < stop:
-                count = min(self.bench.batch_size, stop - first)
-                batch = self.measure(first, count)
+            for batch in self._batches(first, stop):
                 answers = [sink(batch) for sink in sinks]
                 quality += Quality.of(batch)
                 notes = [quality.brief(), *(each for each in answers if isinstance(each, str))]
                 task.note = ", ".join(filter(None, notes))
-                task.advance(count)
-                first += count
+                task.advance(len(batch["traces"]))
                 if any(answer is True for answer in answers):
                     break
         return quality
+
+    def _batches(self, first: int, stop: int) -> Iterator[Batch]:
+        size = self.bench.batch_size
+        spans = ((start, min(size, stop - start)) for start in range(first, stop, size))
+        if self.setup.bench != "chipwhisperer" and cluster.workers():
+            return cluster.spread(functools.partial(_measure_on_worker, self.recipe), spans)
+        return (self.measure(*span) for span in spans)
+
+    @property
+    def recipe(self) -> "Recipe":
+        """What sets the same campaign up in another process. Our variants go by name, as their
+        sources lie elsewhere there."""
+        ours = VARIANTS.get(self.variant.name) is self.variant
+        return self.variant.name if ours else self.variant, self.plan, self.setup
+
+
+Recipe = tuple[str | Variant, Plan, Setup]
+_on_worker = threading.local()
+
+
+def _open(variant: str | Variant, plan: Plan, setup: Setup) -> Campaign:
+    variant = get_variant(variant)
+    module, name = choose("bench", setup.bench or default_bench(variant), BENCHES)
+    if setup.bench not in (None, "chipwhisperer", default_bench(variant)):
+        raise InputError(f"{variant.name} runs on the {default_bench(variant)} bench, not {setup.bench}.")
+    return Campaign(variant, plan, setup, getattr(import_module(module, __package__), name)(variant, plan, setup))
+
+
+def _measure_on_worker(recipe: Recipe, span: tuple[int, int]) -> Batch:
+    """A worker's thread keeps its bench from one batch to the next."""
+    name = repr((recipe[0], recipe[1].describe(), recipe[1].widths, recipe[1].key, recipe[1].fixed, recipe[2]))
+    if getattr(_on_worker, "name", None) != name:
+        _on_worker.campaign, _on_worker.name = _open(*recipe), name
+    return _on_worker.campaign.measure(*span)
 
 
 def default_bench(variant: Variant) -> str:
@@ -104,9 +142,8 @@ def campaign(
         message_bytes,
         associated_bytes,
     )
-    module, name = choose("bench", setup.bench or default_bench(variant), BENCHES)
-    bench: Bench = getattr(import_module(module, __package__), name)(variant, inputs, setup)
+    running = _open(variant, inputs, setup)
     try:
-        yield Campaign(variant, inputs, bench)
+        yield running
     finally:
-        bench.close()
+        running.bench.close()

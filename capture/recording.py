@@ -1,6 +1,7 @@
 """Capturing a whole set, into the store or into memory."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..common.files import PathLike, refuse_overwrite
 from ..common.memory import require_memory
 from ..firmware import Variant
 from ..traces import StoreWriter, TraceSet, load
+from ..traces.formats import Options, read_file
 from .bench import Setup
 from .loop import Campaign, Sink, campaign, check_count
 
@@ -42,6 +44,8 @@ def record(
         raise InputError("--resume needs the set's path, and cannot go with --force.")
     if path is not None and not resume:
         refuse_overwrite(Path(path), force)
+    if resume and path is not None and Path(path).exists():
+        setup = _as_before(setup or Setup(), read_file(Path(path), Options()))
     with campaign(variant, setup, **inputs) as running:
         if path is None:
             return _into_memory(running, n, sinks)
@@ -50,6 +54,13 @@ def record(
                 _check_same_capture(running, load(path))
             running.run(store.committed, n, store.append, *sinks)
     return load(path)
+
+
+def _as_before(setup: Setup, stored: TraceSet) -> Setup:
+    """A real bench measures its window and gain, and would find others the second time."""
+    if setup.bench != "chipwhisperer" or stored.meta.get("bench") != setup.bench:
+        return setup
+    return replace(setup, **{n: stored.meta.get(n) for n in ("samples", "gain") if getattr(setup, n) is None})
 
 
 def _into_memory(running: Campaign, count: int, sinks: Sequence[Sink]) -> TraceSet:

@@ -1,6 +1,6 @@
 """Running independent jobs in this process, or on a Dask cluster when one is in use."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -55,7 +55,7 @@ def workers() -> int:
     return max(1, len(client.nthreads()))
 
 
-def spread(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def spread(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`work` of each item, in order. Few results wait at a time, so memory stays flat."""
     if not (ahead := 2 * workers()):
         yield from map(work, items)
@@ -64,11 +64,12 @@ def spread(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
     client, waiting = _client.get(), []
     try:
-        for index in range(len(items) + ahead):
-            if index < len(items):
-                waiting.append(client.submit(work, items[index], pure=False))
-            if index >= ahead:
+        for item in items:
+            waiting.append(client.submit(work, item, pure=False))
+            if len(waiting) > ahead:
                 yield waiting.pop(0).result()
+        while waiting:
+            yield waiting.pop(0).result()
     except KilledWorker:
         raise BenchError("Workers keep dying on this job. Give them more memory.") from None
     except FileNotFoundError as error:

@@ -46,6 +46,13 @@ _SOFTWARE = [
     ("aes128-gcm", "aes128-gcm", "aes schedule.c columns.c gcm.c", "aes32 with 4-bit GHASH tables"),
 ]  # fmt: skip
 _HARDWARE = [
+    ("aes32-rtl", _AES, "rtl aes_parts.v aes32.v", "core with a 32-bit datapath"),
+    ("aes-round-rtl", "aes128", "rtl aes_parts.v aes_round.v", "core with a round each clock"),
+    ("present-rtl", "present80 present128", "rtl present.v", "core with a round each clock"),
+    *(
+        (f"grain128aead-rtl-x{n}", f"grain128aead {_V2}", "rtl grain.v", f"core of {n} bits a clock", f"GRAIN_BITS={n}")
+        for n in (1, 2, 4, 8, 16, 32, 64)
+    ),
 ]  # fmt: skip
 VARIANTS = {row[0]: _variant(*row) for row in _SOFTWARE + _HARDWARE}
 

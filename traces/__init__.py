@@ -2,7 +2,7 @@
 
 from .inspection import Summary, info
 from .loading import Source, as_set, load
-from .quality import CLIPPED, CUT, Quality
+from .quality import CLIPPED, CUT, SHIFTED, Quality
 from .saving import save
 from .store import StoreWriter
 from .traceset import TraceSet
@@ -10,6 +10,7 @@ from .traceset import TraceSet
 __all__ = [
     "CLIPPED",
     "CUT",
+    "SHIFTED",
     "Quality",
     "Source",
     "StoreWriter",

@@ -1,28 +1,30 @@
 """What went wrong while capturing, as stored with each trace."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 
 import numpy as np
 
 from ..common.arrays import Batch
 from .traceset import TraceSet
 
-CLIPPED, CUT = 1, 2
-"""Bits of the `flags` field: a sample at the ADC's rail; the trigger outlasted the trace."""
+CLIPPED, CUT, SHIFTED = 1, 2, 4
+"""Bits of the `flags` field: a sample at the ADC's rail; the trigger outlasted the trace; the
+trace is unlike the others, as when it starts at the wrong moment."""
 
 
 @dataclass(frozen=True)
 class Quality:
     clipped: int = 0
     cut: int = 0
+    shifted: int = 0
     drops: int = 0
 
     @classmethod
     def of(cls, batch: Batch) -> "Quality":
         none = np.zeros(0, np.uint8)
         flags, drops = batch.get("flags", none), batch.get("drops", none)
-        clipped, cut = (int(np.count_nonzero(flags & bit)) for bit in (CLIPPED, CUT))
-        return cls(clipped, cut, int(drops.sum()))
+        counts = [int(np.count_nonzero(flags & bit)) for bit in (CLIPPED, CUT, SHIFTED)]
+        return cls(*counts, drops=int(drops.sum()))
 
     @classmethod
     def of_set(cls, traces: TraceSet) -> "Quality":
@@ -31,7 +33,7 @@ class Quality:
         return sum(map(cls.of, batches), cls())
 
     def __add__(self, other: "Quality") -> "Quality":
-        return Quality(self.clipped + other.clipped, self.cut + other.cut, self.drops + other.drops)
+        return Quality(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def brief(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in asdict(self).items() if count)
@@ -42,6 +44,7 @@ class Quality:
             "3 dB (on a simulated bench, the noise).",
             "cut": "traces end before the trigger does, so the rest of the operation was not "
             "seen. Raise --samples.",
+            "shifted": "traces look shifted. Try --align or --reject-outliers.",
             "drops": "failed attempts were dropped and repeated.",
         }
         return [f"{count:,} {texts[name]}" for name, count in asdict(self).items() if count]

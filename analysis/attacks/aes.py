@@ -23,7 +23,7 @@ def _from_the_start(name: str, cipher: Cipher, leakage: Array | None = None) -> 
         return TableModel(state, aes.SBOX, leakage=leakage)
 
     stages = (first, second)[: 1 + (cipher.key_bytes > 16)]
-    return ByteAttack(name, cipher, "the cipher key", ("plaintext",), stages)
+    return ByteAttack(name, cipher, "the cipher key", ("plaintext",), stages, hardware=False)
 
 
 def _from_the_end(name: str, cipher: Cipher, distance: bool) -> ByteAttack:
@@ -57,7 +57,7 @@ def _from_the_end(name: str, cipher: Cipher, distance: bool) -> ByteAttack:
 
     key_name = f"round keys {rounds} and {rounds - 1}" if extra else f"round key {rounds}"
     stages = (last, before_last)[: 1 + (extra > 0)]
-    return ByteAttack(name, cipher, key_name, ("ciphertext",), stages, from_key, to_key)
+    return ByteAttack(name, cipher, key_name, ("ciphertext",), stages, from_key, to_key, distance)
 
 
 def _through_the_datapath(cipher: Cipher) -> ByteAttack:
@@ -81,7 +81,7 @@ def _through_the_datapath(cipher: Cipher) -> ByteAttack:
     return ByteAttack(
         "aes-datapath-32", cipher, "round key 10, column 3 last", ("ciphertext",), (registers, boxes),
         lambda keys: aes.round_keys(keys)[-1][:, order],
-        lambda found: aes.key_from_schedule_end(found[:, place]),
+        lambda found: aes.key_from_schedule_end(found[:, place]), hardware=True,
     )  # fmt: skip
 
 

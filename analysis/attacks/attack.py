@@ -53,6 +53,11 @@ class Attack(Protocol):
         """Whether later parts of the key can be attacked only once earlier ones are known."""
         ...
 
+    @property
+    def hardware(self) -> bool | None:
+        """Whether its model is one of hardware or of software; None for both."""
+        ...
+
     def attacked_key(self, key: Array) -> Array | None:
         """What it would find in a device with this cipher key."""
         ...

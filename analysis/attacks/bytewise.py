@@ -37,6 +37,7 @@ class ByteAttack:
     stages: tuple[Callable[[Array], Model], ...]
     from_key: Callable[[Array], Array] | None = None
     to_key: Callable[[Array], Array] | None = None
+    hardware: bool | None = None
 
     @property
     def staged(self) -> bool:

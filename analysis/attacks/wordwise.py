@@ -45,6 +45,7 @@ class WordAttack:
     chains: tuple[Chain, ...]
     key_name: str = "the cipher key"
     staged: bool = True
+    hardware: bool | None = None
 
     def attacked_key(self, key: Array) -> Array:
         return key

@@ -43,7 +43,7 @@ def naming_the_line(image: Image) -> Iterator[None]:
 
 class EmulatorBench:
     def __init__(self, variant: Variant, plan: Plan, setup: Setup) -> None:
-        setup.allow(
+        setup._allow(
             "emulator", "board", "cc", "opt", "protocol", "noise", "samples", "samples_per_cycle"
         )
         self.image, self._plan = build_for(variant, setup), plan

@@ -1,0 +1,219 @@
+"""The chipwhisperer bench. A trace is kept only once the target's answer proves its input."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...common.arrays import Array, Batch
+from ...common.errors import BenchError, InputError
+from ...firmware import Variant
+from ...traces import SHIFTED
+from ..bench import Setup, flag_traces, window_for
+from ..plans import PILOT, Plan
+from ..simpleserial import LinkError
+from .connection import DisconnectedError, talking
+from .fpga import Fpga
+from .microcontroller import Microcontroller
+from .scope import MissedError, Scope
+
+T = TypeVar("T")
+ATTEMPTS = 12
+_PILOT_TRACES = 16
+_MOST_SEGMENTS = 256
+_HEADROOM = 0.7
+"""The share of the ADC's range that automatic gain fills."""
+_SETTINGS = (
+    "board cc opt protocol samples samples_per_cycle scope target scope_settings gain program batch "
+    "bitstream settle"
+)
+
+
+class LabBench:
+    def __init__(self, variant: Variant, plan: Plan, setup: Setup) -> None:
+        by_name = isinstance(setup.scope, str) and setup.scope.startswith("virtual")
+        setup._allow("chipwhisperer", *_SETTINGS.split(), *["noise"] * by_name)
+        if not 0 <= setup.settle < 10**7:
+            raise InputError(f"--settle is {setup.settle}. Give 0 to 9,999,999 turns of the loop.")
+        self._plan, self._drops, self._segments = plan, 0, 1
+        self._previous: tuple[bytes, bytes] = (b"", b"")
+        self._target: Microcontroller | Fpga | None = None
+        self._scope = Scope(setup)
+        try:
+            with talking("starting"):
+                self._start(variant, setup)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, variant: Variant, setup: Setup) -> None:
+        scope = self._scope
+        self._target = target = (Fpga if variant.hardware else Microcontroller)(variant, self._plan, setup, scope)
+        if not target.clock_from_target:
+            scope.set_up()
+        target.start()
+        if target.clock_from_target:  # which runs only now
+            scope.set_up(clock_from_target=True)
+        if setup.batch and not target.can_batch:
+            raise InputError("--batch needs leakbench's own firmware on a microcontroller.")
+        samples = setup.samples or scope.settings.get("adc.samples")
+        gain = scope.settings.get("gain.db") if setup.gain is None else setup.gain
+        scope.set_samples(samples or min(5000, scope.most_samples))
+        if gain is not None:
+            scope.set_gain(gain)
+        self._retrying(target.restore)
+        self._cycles = [cycles for _, cycles in self._pilot() if cycles is not None]
+        self.cycles = float(np.mean(self._cycles)) if self._cycles else None
+        estimate = target.expected_cycles() if isinstance(target, Microcontroller) and scope.nano else None
+        lengths = np.array([scope.window_end(each) for each in self._cycles or [estimate or 5000]])
+        self._length = int(lengths.max()) if self._cycles or estimate else 0
+        scope.set_samples(samples or int(np.clip(window_for(lengths), 8, scope.most_samples - 1)))
+        if gain is None and scope.model.gain:
+            self._find_gain()
+        self._learn_shape()
+        self._segments = self._count_segments() if setup.batch else 1
+        self._batched, self._drops = setup.batch, 0
+        self.samples, self.batch_size = scope.samples, self._segments * max(1, 50 // self._segments)
+        self.settings: dict[str, Any] = {
+            "bench": "chipwhisperer",
+            "simulated": scope.virtual,
+            "scope": ("virtual " if scope.virtual else "") + scope.model.name,
+            "scope_serial": scope.serial,
+            **target.describe(),
+            "scope_settings": scope.settings,
+            "samples": scope.samples,
+            "gain": scope.gain,
+            "samples_per_cycle": scope.samples_per_cycle,
+            "adc_bits": scope.bits,
+            "scale": 2.0**-scope.bits,
+            "zero": -0.5,
+            "settle": setup.settle,
+            "batch": setup.batch,
+        }
+
+    def measure(self, first: int, inputs: Batch) -> Batch:
+        outputs, count = self._plan.cipher.outputs(inputs), len(inputs["key"])
+        traces = np.empty((count, self.samples), self._scope.model.dtype)
+        lengths, drops = np.full(count, self._length, np.uint32), np.zeros(count, np.uint16)
+        done = singly = 0
+        while done < count:
+            rows = self._try_batch(first + done) if self._segments > 1 and done >= singly else None
+            if rows is None:
+                singly = max(singly, done + self._segments * (done >= singly))
+                trace, cycles = self._single(*({n: r[done : done + 1] for n, r in b.items()} for b in (inputs, outputs)))
+                rows = trace[None]
+                lengths[done] = self._length if cycles is None else self._scope.window_end(cycles)
+            traces[done : done + len(rows)] = rows[: count - done]
+            drops[done], self._drops = self._drops, 0
+            done += len(rows)
+        flags = flag_traces(traces, lengths, (1 << self._scope.bits) - 1)
+        flags |= np.uint8(SHIFTED) * (self._likeness(traces) < self._least_likeness)
+        timed = {} if self._batched or self._scope.nano else {"length": lengths}
+        return {"traces": traces, "flags": flags, "drops": drops, **timed, **outputs}
+
+    def close(self) -> None:
+        if self._target is not None:
+            self._target.close()
+        self._scope.close()
+
+    def _retrying(self, action: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+        """After a failure: clear the line; after two, reset the target; without a scope, reconnect."""
+        assert self._target is not None
+        failure: BenchError | None = None
+        for attempt in range(attempts):
+            try:
+                with talking("capturing"):
+                    if isinstance(failure, DisconnectedError) or attempt == 6:
+                        time.sleep(0 if self._scope.virtual else min(2**attempt, 30))
+                        self._scope.reconnect()
+                        self._target.connect()
+                    if attempt >= 2 or isinstance(failure, DisconnectedError):
+                        self._target.reset()
+                    if attempt:
+                        self._target.restore()
+                    return action()
+            except (LinkError, MissedError, DisconnectedError) as error:
+                failure, self._drops = error, self._drops + 1
+        raise BenchError(f"Giving up after {attempts} attempts. {failure} Stored traces are intact: use --resume.")
+
+    def _single(self, inputs: Batch, expected: Batch) -> tuple[Array, float | None]:
+        def attempt() -> tuple[Array, float | None]:
+            assert self._target is not None
+            self._target.prepare(inputs)
+            [trace] = self._scope.capture(self._target.fire)
+            cycles = self._scope.trigger_cycles()
+            self._target.collect(expected)
+            current = trace.tobytes(), b"".join(rows.tobytes() for rows in expected.values())
+            if current[0] == self._previous[0] and current[1] != self._previous[1] and np.ptp(trace) > 8 and np.unique(trace).size > 3:
+                raise MissedError("The scope gave the same trace twice. Check its trigger.")
+            self._previous = current
+            return trace, cycles
+
+        return self._retrying(attempt)
+
+    def _batch(self, first: int, triggers: int, segments: int) -> Array:
+        target = self._target
+        assert isinstance(target, Microcontroller)
+        target.prepare_batch(first, triggers)
+        rows = self._scope.capture(target.fire, segments)
+        target.collect_batch(self._plan.cipher.outputs(self._plan.inputs(first, triggers)))
+        return rows
+
+    def _try_batch(self, first: int) -> Array | None:
+        """None if batches keep failing; these traces are then taken one by one."""
+        assert self._target is not None
+        try:
+            return self._retrying(lambda: self._batch(first, self._triggers, self._segments), 3)
+        except BenchError:
+            self._retrying(self._target.restore)
+            return None
+
+    def _count_segments(self) -> int:
+        """Also finds the fewest triggers that complete a capture. With one to spare, a missed
+        trigger would go unnoticed, and pair the traces after it with the wrong inputs."""
+        assert self._target is not None
+        self._triggers = segments = self._scope.most_segments()
+        if self._scope.model.segments != "fill" or segments == 1:
+            self._triggers = min(segments, _MOST_SEGMENTS)
+            return self._triggers
+        for self._triggers in range(segments, segments + 3 + 256 // self._scope.samples):
+            # So often that missed triggers cannot make a count that is enough look too small.
+            for _ in range(6):
+                try:
+                    self._retrying(lambda: self._batch(PILOT, self._triggers, segments), 1)
+                except BenchError:
+                    self._retrying(self._target.restore)
+                else:
+                    return segments
+        raise BenchError("This scope's segmented mode does not complete. Leave out --batch.")
+
+    def _pilot(self, count: int = _PILOT_TRACES) -> list[tuple[Array, float | None]]:
+        rows = [self._plan.inputs(PILOT + number, 1) for number in range(count)]
+        return [self._single(inputs, self._plan.cipher.outputs(inputs)) for inputs in rows]
+
+    def _find_gain(self) -> None:
+        scope = self._scope
+        assert scope.model.gain is not None
+        scope.set_gain(25.0)
+        for _ in range(8):
+            assert scope.gain is not None
+            middle = 1 << scope.bits - 1
+            swing = max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot(8)) / middle
+            change = -6 if swing > 0.99 else math.floor(20 * math.log10(_HEADROOM / swing))
+            gain = float(np.clip(scope.gain + change, *scope.model.gain))
+            if abs(gain - scope.gain) <= 1 and swing < 0.9:
+                return
+            scope.set_gain(gain)
+
+    def _learn_shape(self) -> None:
+        """If the traces all look alike, one that does not was taken at the wrong moment."""
+        traces = np.array([trace for trace, _ in self._pilot()], float)
+        self._shape = traces.mean(axis=0) - traces.mean()
+        usual = float(self._likeness(traces).min())
+        self._least_likeness = usual / 2 if usual > 0.8 else -2
+
+    def _likeness(self, traces: Array) -> Array:
+        centred = traces - traces.mean(axis=1, keepdims=True)
+        return centred @ self._shape / (np.linalg.norm(centred, axis=1) * np.linalg.norm(self._shape) + 1e-9)

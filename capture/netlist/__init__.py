@@ -1,0 +1,1 @@
+"""Gate netlists, simulated with one trace in each bit lane."""

@@ -21,7 +21,10 @@ Convert = Callable[[Array], Array]
 
 
 def align(
-    source: Source, method: str = "auto", window: tuple[int, int] | None = None, reach: int | None = None
+    source: Source,
+    method: str = "auto",
+    window: tuple[int, int] | None = None,
+    reach: int | None = None,
 ) -> TraceSet:
     """Align every trace with the first.
 
@@ -34,7 +37,9 @@ def align(
     traces = as_set(source)
     if method not in METHODS:
         raise unknown("alignment", method, METHODS)
-    if window is not None and (method == "elastic" or not 0 <= window[0] < window[1] - 1 < traces.samples):
+    if window is not None and (
+        method == "elastic" or not 0 <= window[0] < window[1] - 1 < traces.samples
+    ):
         raise InputError(f"Static alignment takes a window within samples 0:{traces.samples}.")
     if traces.samples < 16 or (reach is not None and not 0 < reach < traces.samples):
         raise InputError("Alignment needs at least 16 samples, and a reach shorter than the trace.")
@@ -75,7 +80,9 @@ def _static(first: Array, start: int, stop: int, reach: int) -> Convert:
         part = prepared(rows)[0][:, low : stop + reach].astype(float)
         part -= part.mean(axis=1, keepdims=True)
         sums, squares = (np.pad(p, ((0, 0), (1, 0))).cumsum(axis=1) for p in (part, part**2))
-        spread = squares[:, size:] - squares[:, :-size] - (sums[:, size:] - sums[:, :-size]) ** 2 / size
+        spread = (
+            squares[:, size:] - squares[:, :-size] - (sums[:, size:] - sums[:, :-size]) ** 2 / size
+        )
         match = fftconvolve(part, pattern[None, ::-1], "valid", axes=1)
         match /= np.sqrt(np.maximum(spread, 1e-9 * squares[:, -1:] + 1e-300))
         return _take(rows, match.argmax(axis=1)[:, None] + low - start)
@@ -96,7 +103,9 @@ def _best_window(pilot: Array, reach: int) -> tuple[int, int]:
 
 def _elastic(pilot: Array, reach: int) -> Convert:
     samples, states = pilot.shape[1], 2 * reach + 1
-    require_memory(native.threads() * samples * states, "Elastic alignment", "Crop the traces first.")
+    require_memory(
+        native.threads() * samples * states, "Elastic alignment", "Crop the traces first."
+    )
     centre, unit = float(pilot.mean()), float(pilot.std()) or 1.0
 
     def scaled(rows: Array) -> Array:

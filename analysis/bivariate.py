@@ -24,7 +24,9 @@ def _tile(traces: TraceSet, means: Array, scale: float, blocks: tuple[slice, sli
         batch = traces.read(start, start + 2048, ("traces", "group"))
         for cell, rows in enumerate(verdicts.cells_of(batch["group"], start, len(batch["group"]))):
             left, right = (
-                ((prepared(batch["traces"][rows, block])[0] - means[cell // 2, block]) * scale).astype("f4")
+                (
+                    (prepared(batch["traces"][rows, block])[0] - means[cell // 2, block]) * scale
+                ).astype("f4")
                 for block in blocks
             )
             sums[0, cell] += left.T @ right
@@ -41,7 +43,9 @@ def _tile(traces: TraceSet, means: Array, scale: float, blocks: tuple[slice, sli
     return np.array(found)
 
 
-def bivariate(traces: TraceSet, means: Array, groups: tuple[int, int], blind: bool) -> tuple[Finding, list[str]]:
+def bivariate(
+    traces: TraceSet, means: Array, groups: tuple[int, int], blind: bool
+) -> tuple[Finding, list[str]]:
     """`means` is (2, samples), of each group."""
     samples = traces.samples
     side = int(np.clip(math.isqrt(memory.budget() // 400), 16, 512))
@@ -55,7 +59,10 @@ def bivariate(traces: TraceSet, means: Array, groups: tuple[int, int], blind: bo
     with progress.task("Bivariate t-test", len(tiles), "tiles") as task:
         for (left, right), (whole, first, second) in zip(tiles, results, strict=True):
             confirmed = verdicts.confirmed(whole, (first, second), limit)
-            for own, other, values, good in ((left, right, whole, confirmed), (right, left, whole.T, confirmed.T)):
+            for own, other, values, good in (
+                (left, right, whole, confirmed),
+                (right, left, whole.T, confirmed.T),
+            ):
                 best = np.abs(values).argmax(axis=1)
                 peak = values[np.arange(len(best)), best]
                 better = np.abs(peak) > np.abs(t[own])
@@ -63,6 +70,8 @@ def bivariate(traces: TraceSet, means: Array, groups: tuple[int, int], blind: bo
                 partner[own] = np.where(better, other.start + best, partner[own])
                 sure[own] |= good.any(axis=1)
             task.advance()
-    finding = Finding.of(2, t, sure, limit, blind, test="bivariate", partner=int(partner[np.abs(t).argmax()]))
+    finding = Finding.of(
+        2, t, sure, limit, blind, test="bivariate", partner=int(partner[np.abs(t).argmax()])
+    )
     note = f"The bivariate test covers samples up to {(bands - 1) * side:,} apart. Crop to see further."
     return finding, [note] if bands < len(blocks) else []

@@ -50,7 +50,9 @@ def chi_squared(traces: TraceSet, groups: tuple[int, int], blind: bool) -> Findi
     rows = int(np.clip((1 << 23) // traces.samples, 64, 1024))
     pilot = traces[np.unique(np.linspace(0, len(traces) - 1, rows).astype(int))]["traces"]
     edges = np.quantile(pilot, np.arange(1, bins) / bins, axis=0, method="lower")
-    counts = samples.accumulate(traces, functools.partial(_Histograms, edges), "Chi-squared test").counts
+    counts = samples.accumulate(
+        traces, functools.partial(_Histograms, edges), "Chi-squared test"
+    ).counts
     t, halves = _as_t(counts[0::2] + counts[1::2]), (_as_t(counts[0::2]), _as_t(counts[1::2]))
     limit = verdicts.threshold(traces.samples, min(groups))
     return Finding.of(0, t, verdicts.confirmed(t, halves, limit), limit, blind, test="chi-squared")

@@ -42,7 +42,9 @@ class TableCorrelation:
         classes = np.ascontiguousarray(model.classes(batch).T, np.uint8)
         others = model.others and np.ascontiguousarray(model.others(batch).T, np.uint8)
         if classes.shape[1] != len(traces):
-            raise InputError(f"The batch has {len(traces):,} traces and {classes.shape[1]:,} inputs.")
+            raise InputError(
+                f"The batch has {len(traces):,} traces and {classes.shape[1]:,} inputs."
+            )
         sums = self._sums or self._start(len(classes), traces)
         stops, peaks, first = sorted({*ends, len(traces)}), [], 0
         for index in range(0, len(stops), _SEGMENTS):
@@ -68,7 +70,9 @@ class TableCorrelation:
         """(256, samples)."""
         assert self._sums is not None
         sums, spread = self._sums, self._sums.spread
-        centred = sums.of_target(part) - np.outer(self._moments[part, 0], sums.totals[0] / self.count)
+        centred = sums.of_target(part) - np.outer(
+            self._moments[part, 0], sums.totals[0] / self.count
+        )
         factor = np.divide(1, np.sqrt(spread), out=np.zeros_like(spread), where=spread > 0)
         return centred * factor * _factors(self._moments[part], self.count)[:, None]
 

@@ -58,7 +58,9 @@ def cpa(
     title = method.method if profiled else method
     if profiled:
         bits = float(np.mean(method.perceived_information))
-        notes += [f"Profiled on {method.traces:,} traces; perceived information {bits:.2f} bits a byte."]
+        notes += [
+            f"Profiled on {method.traces:,} traces; perceived information {bits:.2f} bits a byte."
+        ]
         notes += method.notes
     pairs = None
     if order == 2 and isinstance(attack, ByteAttack):
@@ -66,7 +68,9 @@ def cpa(
         blind, title, notes = held(blind), f"second-order {title}", [*notes, note]
 
     slow = attack.staged or (not profiled and method != "correlation")
-    counts = samples.checkpoints(len(traces), steps, *((16, 16) if slow else (40, 1 if profiled else 4)))
+    counts = samples.checkpoints(
+        len(traces), steps, *((16, 16) if slow else (40, 1 if profiled else 4))
+    )
     guesses = attack.run(blind, counts, scorer)
     last, enumeration = guesses[-1], None
     key, verified = last.key, None
@@ -75,7 +79,9 @@ def cpa(
         if not verified and enumerate_bits and isinstance(attack, ByteAttack):
             assert last.detail is not None and last.scores is not None
             likelihood = last.detail.log_likelihood(last.scores, len(traces))
-            found, enumeration = enumerate_keys(attack, likelihood, enumerate_bits, check, blind.read(0, 1))
+            found, enumeration = enumerate_keys(
+                attack, likelihood, enumerate_bits, check, blind.read(0, 1)
+            )
             key, verified = found or key, found is not None
     if not verified and (last.decided != 255).any():
         key = None
@@ -93,7 +99,9 @@ def cpa(
             def again(own: TraceSet, stops: Sequence[int]) -> list[curves.Point]:
                 return curves.curve_of(attack.run(own, stops, scorer), stops, truth, attack.staged)
 
-            band = curves.repeat(again, blind, needed, len(truth), experiments or repeats, points, seed)
+            band = curves.repeat(
+                again, blind, needed, len(truth), experiments or repeats, points, seed
+            )
     parts = _parts(last, truth, pairs)
     return CpaResult(
         len(traces), attack.cipher.name, attack.name, title, key.hex() if key else None, verified,
@@ -103,7 +111,12 @@ def cpa(
 
 
 def _check_options(
-    attack: Attack, order: int, bits: int | None, experiments: int | None, profiled: bool, checkable: bool
+    attack: Attack,
+    order: int,
+    bits: int | None,
+    experiments: int | None,
+    profiled: bool,
+    checkable: bool,
 ) -> None:
     if experiments is not None and (experiments < 0 or experiments == 1):
         raise InputError(f"--experiments is {experiments}. Ask for 2 or more, or 0 for no band.")
@@ -147,7 +160,9 @@ def _check_inputs(traces: TraceSet, attack: Attack) -> list[str]:
     return [f"These bytes of the {name} never change: {constant}."] if constant else []
 
 
-def _true_key(traces: TraceSet, attack: Attack, verified: bytes | None, notes: list[str]) -> Array | None:
+def _true_key(
+    traces: TraceSet, attack: Attack, verified: bytes | None, notes: list[str]
+) -> Array | None:
     stored = None
     if "key" in traces:
         stored = traces.read(0, 1, ["key"])["key"][0]
@@ -171,8 +186,12 @@ def _parts(guess: Guess, truth: Array | None, pairs: Array | None) -> list[KeyBy
     for index, (scores, best) in enumerate(zip(guess.scores, guess.attacked.tolist(), strict=True)):
         top = float(scores[best])
         ties = [g for g in np.flatnonzero(scores >= top - TIE * abs(top)).tolist() if g != best]
-        sample = int(np.abs(leaders[0][index]).argmax()) if leaders and index < len(leaders[0]) else None
-        sample, partner = (sample, None) if pairs is None or sample is None else pairs[sample].tolist()
+        sample = (
+            int(np.abs(leaders[0][index]).argmax()) if leaders and index < len(leaders[0]) else None
+        )
+        sample, partner = (
+            (sample, None) if pairs is None or sample is None else pairs[sample].tolist()
+        )
         rank = None if ranks is None else int(ranks[index])
         parts.append(KeyByte(best, top, float(np.sort(scores)[-2]), sample, rank, ties, partner))
     return parts

@@ -123,13 +123,19 @@ class CpaResult(Result):
              " x ".join(str(s) for s in (p.sample, p.partner) if s is not None) or "-", p.rank or "-")
             for index, p in enumerate(self.parts)
         ]  # fmt: skip
-        return table(("byte", "guess", "score", "next", "sample", "true rank"), rows) if rows else ""
+        return (
+            table(("byte", "guess", "score", "next", "sample", "true rank"), rows) if rows else ""
+        )
 
     def _curve_table(self) -> str:
         needed = self.traces_to_disclosure or self.traces
         shown = [point for point in self.curve if point.traces <= needed]
-        picks = np.unique(np.linspace(0, len(shown) - 1, min(len(shown), _ROWS)).round().astype(int))
-        shown = [shown[index] for index in picks] + (self.curve[-1:] if needed < self.traces else [])
+        picks = np.unique(
+            np.linspace(0, len(shown) - 1, min(len(shown), _ROWS)).round().astype(int)
+        )
+        shown = [shown[index] for index in picks] + (
+            self.curve[-1:] if needed < self.traces else []
+        )
         rows = [
             (f"{p.traces:,}", p.key_bytes, ("#" * p.key_bytes).ljust(self.key_length, "."), p.key_bits,
              "-" if p.security_bits is None else "{:.0f} to {:.0f}".format(*p.security_bits))
@@ -161,7 +167,9 @@ class CpaResult(Result):
         look = figures.style(series)
         counts, found = [p.traces for p in self.curve], [p.key_bytes for p in self.curve]
         if self.band is not None:
-            x, mean, low, high = np.array([(p.traces, p.key_bytes, p.low, p.high) for p in self.band.points]).T
+            x, mean, low, high = np.array(
+                [(p.traces, p.key_bytes, p.low, p.high) for p in self.band.points]
+            ).T
             ax.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
             ax.plot(x, mean, label=figures.plain(label or f"{self._band_name()}, 95% band"), **look)
         if self.band is None or not label:
@@ -170,7 +178,9 @@ class CpaResult(Result):
         if (needed := self.traces_to_disclosure) and not label:
             ax.axvline(needed, color=figures.RED, linestyle=":", label=f"Disclosure at {needed:,}")
         if not self.curve:
-            ax.text(0.5, 0.5, "No curve: the true key is unknown", ha="center", transform=ax.transAxes)
+            ax.text(
+                0.5, 0.5, "No curve: the true key is unknown", ha="center", transform=ax.transAxes
+            )
         ax.set_ylim(-0.5, max(self.key_length + 0.5, ax.get_ylim()[1] if label else 0))
         ax.locator_params(axis="y", integer=True, steps=[1, 2, 4, 8, 10], nbins=5)
         figures.count_axis(ax, bool(label) or self.traces > 100)
@@ -182,7 +192,9 @@ class CpaResult(Result):
         ax = figures.axis(ax, f"{origin(self.source)}: success", "traces", "share")
         points = self.band.points if self.band else []
         counts = [point.traces for point in points]
-        ax.plot(counts, [p.success_rate for p in points], label="whole key right", **figures.style(0))
+        ax.plot(
+            counts, [p.success_rate for p in points], label="whole key right", **figures.style(0)
+        )
         bits = [p.key_bits / (8 * self.key_length) for p in points]
         ax.plot(counts, bits, label=f"key bits right, of {8 * self.key_length}", **figures.style(1))
         ax.set_ylim(-0.03, 1.03)
@@ -197,7 +209,9 @@ class CpaResult(Result):
         counts, low, high = np.array(rows).reshape(-1, 3).T
         ax.fill_between(counts, low, high, color=figures.BLUE, alpha=0.3, linewidth=0)
         ax.plot(counts, (low + high) / 2, color=figures.BLUE, label="log2 of key rank, with bounds")
-        if points := [p for p in (self.band.points if self.band else []) if p.guessing_entropy is not None]:
+        if points := [
+            p for p in (self.band.points if self.band else []) if p.guessing_entropy is not None
+        ]:
             summed = [self.key_length * (p.guessing_entropy or 0) for p in points]
             label = "guessing entropy, summed over bytes"
             ax.plot([p.traces for p in points], summed, label=label, **figures.style(1))
@@ -213,7 +227,9 @@ class CpaResult(Result):
         best, guess, runner_up = self._leaders
         leads = guess == np.array([part.guess for part in self.parts[: len(best)]])[:, None]
         chosen, others = np.where(leads, np.abs(best), 0), np.where(leads, runner_up, np.abs(best))
-        figures.waveform(ax, others.max(axis=0), color=figures.GREY, label="best other guess", zorder=3)
+        figures.waveform(
+            ax, others.max(axis=0), color=figures.GREY, label="best other guess", zorder=3
+        )
         figures.waveform(ax, chosen.max(axis=0), color=figures.BLUE, label="chosen guesses")
         ax.plot(chosen.argmax(axis=1), chosen.max(axis=1), "o", color=figures.RED, markersize=3.5,
                 label="each byte's peak", zorder=4)  # fmt: skip

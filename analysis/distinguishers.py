@@ -29,16 +29,23 @@ def _batches(
         classes = model.classes(batch)
         other = model.others(batch)[:, part].astype(int) if model.others else 0
         kinds, which = np.unique(classes[:, part] + 256 * other, return_inverse=True)
-        values = model.tables(classes.shape[1])[part][XOR[kinds & 255]] ^ (kinds >> 8).astype("u1")[:, None]
+        values = (
+            model.tables(classes.shape[1])[part][XOR[kinds & 255]]
+            ^ (kinds >> 8).astype("u1")[:, None]
+        )
         yield values, which, prepared(batch["traces"][:, slice(*columns)])[0], stop in counts
 
 
 def _by_kind(which: Array, rows: Array) -> Array:
     order = np.argsort(which, kind="stable")
-    return np.add.reduceat(rows[order], np.flatnonzero(np.diff(which[order], prepend=-1)), dtype=float)
+    return np.add.reduceat(
+        rows[order], np.flatnonzero(np.diff(which[order], prepend=-1)), dtype=float
+    )
 
 
-def _regression(batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Array) -> Iterator[Array]:
+def _regression(
+    batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Array
+) -> Iterator[Array]:
     """The root of R^2 of a fit to the value's eight bits."""
     reference, count = typical_row(pilot), 0
     products, gram = np.zeros((256, 9, len(reference))), np.zeros((256, 9, 9))
@@ -52,12 +59,16 @@ def _regression(batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Arra
         count += len(rows)
         if wanted:
             mean_part = products[0, 0] ** 2 / count
-            fitted = np.einsum("gbc,gbc->gc", np.linalg.pinv(gram, 1e-10, True) @ products, products)
+            fitted = np.einsum(
+                "gbc,gbc->gc", np.linalg.pinv(gram, 1e-10, True) @ products, products
+            )
             spread = np.where(squares - mean_part > 1e-9 * squares, squares - mean_part, np.inf)
             yield np.sqrt(np.clip((fitted - mean_part) / spread, 0, 1).max(axis=1))
 
 
-def _information(batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Array) -> Iterator[Array]:
+def _information(
+    batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Array
+) -> Iterator[Array]:
     """Mutual information in bits between the value's weight and the sample's quantile bin."""
     from scipy.special import xlogy
 
@@ -70,9 +81,14 @@ def _information(batches: Iterator[tuple[Array, Array, Array, bool]], pilot: Arr
         joint += (weights.reshape(256 * 9, -1) @ tallies).reshape(joint.shape)
         count += len(rows)
         if wanted:
-            by_weight, by_bin = joint[:, :, :, 0].sum(axis=2, dtype=float), joint[0].sum(axis=0, dtype=float)
+            by_weight, by_bin = (
+                joint[:, :, :, 0].sum(axis=2, dtype=float),
+                joint[0].sum(axis=0, dtype=float),
+            )
             nats = np.einsum("gwbc,gwbc->gc", joint, np.log(np.maximum(joint, 1)), dtype=float)
-            nats -= xlogy(by_weight, by_weight).sum(axis=1)[:, None] + xlogy(by_bin, by_bin).sum(axis=0)
+            nats -= xlogy(by_weight, by_weight).sum(axis=1)[:, None] + xlogy(by_bin, by_bin).sum(
+                axis=0
+            )
             bits = (nats / count + np.log(count)).max(axis=1) / np.log(2)
             yield np.where(bits > 1e-5, bits, 0)
 
@@ -93,7 +109,9 @@ def _scorer(statistic: Statistic, likelihood: Callable[[Array, int], Array]) -> 
         parts = count_parts(model, traces.read(0, 2))
         jobs = [(p, tile) for p in range(parts) for tile in column_tiles(traces.samples, 1 << 19)]
         values = np.zeros((len(counts), parts, 256), np.float32)
-        results = cluster.spread(functools.partial(_score_tile, statistic, traces, model, counts), jobs)
+        results = cluster.spread(
+            functools.partial(_score_tile, statistic, traces, model, counts), jobs
+        )
         with progress.task("Scoring", len(jobs), "tiles") as task:
             for (part, _), found in zip(jobs, results, strict=True):
                 values[:, part] = np.maximum(values[:, part], found)
@@ -106,5 +124,7 @@ def _scorer(statistic: Statistic, likelihood: Callable[[Array, int], Array]) -> 
 METHODS: dict[str, Scorer] = {
     "correlation": correlate,
     "regression": _scorer(_regression, correlation_likelihood),
-    "information": _scorer(_information, lambda bits, count: count * np.log(2) * bits.astype(float)),
+    "information": _scorer(
+        _information, lambda bits, count: count * np.log(2) * bits.astype(float)
+    ),
 }

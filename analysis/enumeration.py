@@ -23,7 +23,10 @@ _CallBack = c.CFUNCTYPE(c.c_int64, c.POINTER(c.c_uint8), c.c_int64)
 class _Job(c.Structure):
     _fields_ = (
         *((name, c.c_int64) for name in ("lists", "levels", "check", "limit")),
-        *((n, c.c_void_p) for n in ("entries", "starts", "reachable", "sbox", "plaintext", "ciphertext")),
+        *(
+            (n, c.c_void_p)
+            for n in ("entries", "starts", "reachable", "sbox", "plaintext", "ciphertext")
+        ),
         ("call_back", _CallBack),
         *((name, c.c_int64) for name in ("tried", "stop", "found")),
         ("answer", c.c_uint8 * 32),
@@ -70,7 +73,11 @@ def _lists(log_likelihood: Array, limit: int) -> tuple[Array, Array, Array]:
         starts.append(sum(map(len, entries)) + np.searchsorted(level[by_level], range(_LEVELS + 1)))
         entries.append(np.zeros((len(level), 32), np.uint8))
         entries[-1][:, group] = value[by_level]
-    return np.vstack(entries), np.array(starts, np.int64), (np.array(_tallies(levels)) > 0).astype("u1")
+    return (
+        np.vstack(entries),
+        np.array(starts, np.int64),
+        (np.array(_tallies(levels)) > 0).astype("u1"),
+    )
 
 
 def _native_check(attack: ByteAttack, size: int) -> int:
@@ -79,11 +86,17 @@ def _native_check(attack: ByteAttack, size: int) -> int:
         return 0
     probe = aes.SBOX[None, :16]
     made = attack.cipher_keys(probe)
-    return 1 * np.array_equal(made, probe) + 2 * np.array_equal(made, aes.key_from_schedule_end(probe))  # pyright: ignore[reportArgumentType]
+    return 1 * np.array_equal(made, probe) + 2 * np.array_equal(
+        made, aes.key_from_schedule_end(probe)
+    )  # pyright: ignore[reportArgumentType]
 
 
 def enumerate_keys(
-    attack: ByteAttack, log_likelihood: Array, bits: int, check: Callable[[Array], Array], pair: Batch
+    attack: ByteAttack,
+    log_likelihood: Array,
+    bits: int,
+    check: Callable[[Array], Array],
+    pair: Batch,
 ) -> tuple[bytes | None, Enumeration]:
     """The cipher key, if it is among about the 2^bits likeliest. `pair` has a stored row."""
     started, size = time.perf_counter(), len(log_likelihood)
@@ -95,13 +108,26 @@ def enumerate_keys(
     kind = _native_check(attack, size)
     blocks = [pair[name][0].copy() if kind else aes.SBOX for name in ("plaintext", "ciphertext")]
     arrays = (*_lists(log_likelihood, 1 << bits), aes.SBOX, *blocks)
-    job = _Job(len(arrays[1]), _LEVELS, kind, 1 << bits, *(a.ctypes.data for a in arrays), _CallBack(call_back))
+    job = _Job(
+        len(arrays[1]),
+        _LEVELS,
+        kind,
+        1 << bits,
+        *(a.ctypes.data for a in arrays),
+        _CallBack(call_back),
+    )
     threads = native.threads() if kind else 1
-    with ThreadPoolExecutor(threads) as pool, progress.task("Enumerating", 1 << bits, "keys") as task:
+    with (
+        ThreadPoolExecutor(threads) as pool,
+        progress.task("Enumerating", 1 << bits, "keys") as task,
+    ):
         try:
             for level in np.flatnonzero(arrays[2][0]).tolist():
                 arguments = kernels().enumerate_level, c.byref(job), level
-                running = [pool.submit(native.call, *arguments, n, threads) for n in range(threads * (not job.stop))]
+                running = [
+                    pool.submit(native.call, *arguments, n, threads)
+                    for n in range(threads * (not job.stop))
+                ]
                 while wait(running, 0.2).not_done:
                     task.advance(job.tried - task.done)
         finally:

@@ -91,7 +91,9 @@ def render(draw: Draw, kind: str, dpi: int = 130) -> bytes:
 
     figure, output = Figure(figsize=_SIZE, layout="constrained"), io.BytesIO()
     draw(figure.add_subplot())
-    figure.savefig(output, format=kind, dpi=dpi, metadata={"Software": None} if kind == "png" else None)
+    figure.savefig(
+        output, format=kind, dpi=dpi, metadata={"Software": None} if kind == "png" else None
+    )
     return output.getvalue()
 
 
@@ -114,3 +116,14 @@ def as_html(draw: Draw, description: str) -> str:
         f'<img alt="{html.escape(description)}" style="max-width:100%" '
         f'src="data:image/png;base64,{data}">'
     )
+
+
+def show_live(draw: Draw, shown: Any) -> Any:
+    """In a notebook: show a plot, in place of the one that an earlier call returned."""
+    from IPython.display import Image, display
+
+    picture = Image(render(draw, "png", 80))
+    if shown is None:
+        return display(picture, display_id=True)
+    shown.update(picture)
+    return shown

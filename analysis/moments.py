@@ -50,7 +50,10 @@ def _about(sums: Array, offset: Array) -> Array:
     for _ in sums[1:]:
         shifts.append(shifts[-1] * -offset)
     return np.array(
-        [sum(math.comb(p, k) * sums[k] * shifts[p - k] for k in range(p + 1)) for p in range(len(sums))]
+        [
+            sum(math.comb(p, k) * sums[k] * shifts[p - k] for k in range(p + 1))
+            for p in range(len(sums))
+        ]
     )
 
 

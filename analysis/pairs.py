@@ -38,11 +38,15 @@ def second_order(
     share = 1.0
     for stage in attack.stages:
 
-        def solved(guess: Array, known: Array = known, last: bool = stage is attack.stages[-1]) -> bool:
+        def solved(
+            guess: Array, known: Array = known, last: bool = stage is attack.stages[-1]
+        ) -> bool:
             keys = attack.cipher_keys(np.concatenate([known, guess])[None]) if last else None
             return not last or (check is not None and keys is not None and bool(check(keys)[0]))
 
-        pairs, guess, covered = _search(traces, mean, stage(known), attack.needs != ("ciphertext",), solved)
+        pairs, guess, covered = _search(
+            traces, mean, stage(known), attack.needs != ("ciphertext",), solved
+        )
         known, share = np.concatenate([known, guess]), min(share, covered)
         found.append(pairs)
     pairs = np.unique(np.vstack(found), axis=0)
@@ -69,11 +73,18 @@ def _search(
     with progress.task("Searching sample pairs", len(tiles), "tiles") as task:
         for done, tile in enumerate(tiles, 1):
             left, right = blocks[near[tile]], blocks[far[tile]]
-            leaders = correlate(_products(traces, mean, left[:, None], right[None]), model, [count]).leaders
+            leaders = correlate(
+                _products(traces, mean, left[:, None], right[None]), model, [count]
+            ).leaders
             assert leaders is not None
             grid = np.stack(np.meshgrid(left, right, indexing="ij"), axis=2).reshape(1, -1, 2)
-            strength = np.abs(leaders[0]) * ((grid[0, :, 0] <= grid[0, :, 1]) | (near[tile] != far[tile]))
-            scores, guesses = np.hstack([scores, strength]), np.hstack([guesses, leaders[1].astype("u1")])
+            strength = np.abs(leaders[0]) * (
+                (grid[0, :, 0] <= grid[0, :, 1]) | (near[tile] != far[tile])
+            )
+            scores, guesses = (
+                np.hstack([scores, strength]),
+                np.hstack([guesses, leaders[1].astype("u1")]),
+            )
             pairs = np.hstack([pairs, grid.repeat(parts, axis=0)])
             best = np.arange(parts)[:, None], np.argsort(-scores, axis=1)[:, :_KEPT]
             scores, guesses, pairs = scores[best], guesses[best], pairs[best]

@@ -24,7 +24,9 @@ def step(traces: TraceSet, name: str, convert: Callable[[Array], Array]) -> Trac
             return convert(rows[start:stop]) if stop > start else example[:0]
         out = np.empty((stop - start, example.shape[1]), example.dtype)
         for first in range(start, stop, size):
-            out[first - start : first - start + size] = convert(rows[first : min(stop, first + size)])
+            out[first - start : first - start + size] = convert(
+                rows[first : min(stop, first + size)]
+            )
         return out
 
     lazy = Computed((len(traces), example.shape[1]), example.dtype, read)
@@ -58,7 +60,9 @@ def bandpass(source: Source, low: float = 0, high: float = 0.5) -> TraceSet:
 
     if not 0 <= low < high <= 0.5 or (low, high) == (0, 0.5):
         raise InputError(f"The band {low}:{high} must be a part of 0:0.5, in cycles a sample.")
-    edges, kind = (high, "low") if not low else (low, "high") if high == 0.5 else ((low, high), "band")
+    edges, kind = (
+        (high, "low") if not low else (low, "high") if high == 0.5 else ((low, high), "band")
+    )
     sections, traces = signal.butter(4, edges, kind, fs=1, output="sos"), as_set(source)
     padding = min(27, traces.samples - 1)
 
@@ -93,7 +97,9 @@ def integrate(source: Source, width: int, stride: int = 1) -> TraceSet:
 
     def convert(rows: Array) -> Array:
         padded = np.pad(rows, ((0, 0), (stride, -rows.shape[1] % stride)))
-        sums = padded.reshape(len(rows), -1, stride).cumsum(axis=1, dtype=float).reshape(len(rows), -1)
+        sums = (
+            padded.reshape(len(rows), -1, stride).cumsum(axis=1, dtype=float).reshape(len(rows), -1)
+        )
         kept = rows.shape[1] - span
         sums = sums[:, span + stride : span + stride + kept] - sums[:, :kept]
         return sums.astype(np.float32) if rows.itemsize <= 2 and width <= 256 else sums
@@ -112,7 +118,9 @@ def reject_outliers(source: Source, limit: float = 6) -> TraceSet:
     """Leave out traces that are not finite, or whose distance from the median trace is over
     `limit` robust standard deviations above the usual distance."""
     traces = as_set(source)
-    pilot = traces[np.unique(np.linspace(0, len(traces) - 1, 128).astype(int))]["traces"].astype(float)
+    pilot = traces[np.unique(np.linspace(0, len(traces) - 1, 128).astype(int))]["traces"].astype(
+        float
+    )
     pilot = pilot[np.isfinite(pilot).all(axis=1)]
     if not len(pilot) or limit <= 0:
         raise InputError("Rejecting outliers needs a positive limit and some finite traces.")

@@ -14,7 +14,8 @@ from ..common.arrays import WEIGHT, Array, Batch
 from ..common.errors import InputError, choose
 from ..common.memory import require_memory
 from ..traces import Source, TraceSet, as_set
-from .attacks import ByteAttack, get_attack
+from ..traces.traceset import concatenate
+from .attacks import ByteAttack, ModelChoice, get_attack
 from .models import XOR, Model, TableModel
 from .preprocess import held
 from .samples import prepared
@@ -55,7 +56,9 @@ class Profile:
     def __call__(self, traces: TraceSet, model: Model, counts: Sequence[int]) -> Scores:
         assert isinstance(model, TableModel)
         if _shape_of(traces) != self._shape:
-            raise InputError("The profiling and attack traces must have the same length and preprocessing.")
+            raise InputError(
+                "The profiling and attack traces must have the same length and preprocessing."
+            )
         total, found = np.zeros((len(self.points), 256)), []
         edges = sorted({*(start for start, _ in traces[: counts[-1]].spans(_BATCH_BYTES)), *counts})
         for first, stop in zip(edges, edges[1:], strict=False):
@@ -76,6 +79,27 @@ class Profile:
         return Scores(np.array(found), lambda values, _: values)
 
 
+def prepared_together(
+    prepare: Callable[[TraceSet], TraceSet], attacked: TraceSet, profiling: TraceSet
+) -> tuple[TraceSet, TraceSet]:
+    """Both sets preprocessed as one, so that they are aligned with the same reference."""
+    sets = attacked, profiling
+    bare = [each.replace(**dict.fromkeys(each.fields)) for each in sets]
+    both = concatenate(bare, attacked.name)
+    result = held(prepare(both))
+    if len(result) != len(both):  # outliers were rejected, so the border between them is lost
+        return prepare(attacked), prepare(profiling)
+    meta = {key: value for key, value in result.meta.items() if key == "preprocessing"}
+    if not meta:
+        return sets
+    parts = result[: len(attacked)], result[len(attacked) :]
+    first, second = (
+        own.replace(traces=part.columns["traces"], length=None, meta=meta)
+        for own, part in zip(sets, parts, strict=True)
+    )
+    return first, second
+
+
 def _shape_of(traces: TraceSet) -> tuple[int, Any]:
     steps = traces.meta.get("preprocessing", ())
     return traces.samples, [each for each in steps if not each.startswith(("reject", "align"))]
@@ -90,7 +114,7 @@ def profile(
     source: Source,
     *,
     cipher: str | Cipher | None = None,
-    model: str | None = None,
+    model: ModelChoice = None,
     classifier: Any = None,
     labels: str | None = None,
     points: int = 16,
@@ -105,8 +129,14 @@ def profile(
     """
     traces = held(as_set(source))
     attack = get_attack(cipher_of(traces, cipher), model)
-    if not isinstance(attack, ByteAttack) or attack.staged or not isinstance(attack.model, TableModel):
-        raise InputError(f"Profiling needs a one-stage model of bytes, and {attack.name} is not one.")
+    if (
+        not isinstance(attack, ByteAttack)
+        or attack.staged
+        or not isinstance(attack.model, TableModel)
+    ):
+        raise InputError(
+            f"Profiling needs a one-stage model of bytes, and {attack.name} is not one."
+        )
     require_widths(traces, attack.cipher, "key", *attack.needs)
     if len(traces) < _FEWEST or dimensions < 1:
         raise InputError(f"Profiling needs at least {_FEWEST} traces and one dimension.")
@@ -123,7 +153,9 @@ def profile(
         likelihoods = _templates(training, labelled, chosen, dimensions)
     else:
         likelihoods = _classifiers(training, labelled, chosen, classifier)
-    seen = np.concatenate([_hashes(batch["traces"], chosen) for batch in traces.batches(_BATCH_BYTES)])
+    seen = np.concatenate(
+        [_hashes(batch["traces"], chosen) for batch in traces.batches(_BATCH_BYTES)]
+    )
     keys = traces.read(0, _FEWEST, ["key"])["key"]
     notes = ["Profiled under one key, so the input's own leakage passes for the value's."]
     return Profile(
@@ -136,10 +168,16 @@ def profile(
     )  # fmt: skip
 
 
-def _gather(traces: TraceSet, labelled: Callable[[Batch], Array], points: Array) -> tuple[Array, Array]:
+def _gather(
+    traces: TraceSet, labelled: Callable[[Batch], Array], points: Array
+) -> tuple[Array, Array]:
     """(n, parts, points) samples and (n, parts) labels."""
-    require_memory(8 * len(traces) * points.size, "Training a classifier", "Use fewer traces or points.")
-    pairs = [(b["traces"][:, points].astype(float), labelled(b)) for b in traces.batches(_BATCH_BYTES)]
+    require_memory(
+        8 * len(traces) * points.size, "Training a classifier", "Use fewer traces or points."
+    )
+    pairs = [
+        (b["traces"][:, points].astype(float), labelled(b)) for b in traces.batches(_BATCH_BYTES)
+    ]
     return np.concatenate([rows for rows, _ in pairs]), np.concatenate([own for _, own in pairs])
 
 
@@ -147,7 +185,11 @@ def _templates(
     traces: TraceSet, labelled: Callable[[Batch], Array], points: Array, dimensions: int
 ) -> list[Likelihood]:
     parts, size = points.shape
-    counts, sums, scatter = np.zeros((parts, 256)), np.zeros((parts, 256, size)), np.zeros((parts, size, size))
+    counts, sums, scatter = (
+        np.zeros((parts, 256)),
+        np.zeros((parts, 256, size)),
+        np.zeros((parts, size, size)),
+    )
     reference = traces.read(0, 16)["traces"].mean(axis=0, dtype=float)[points]
     for start, stop in traces.spans(_BATCH_BYTES):
         rows, labels = _gather(traces[start:stop], labelled, points)
@@ -156,10 +198,14 @@ def _templates(
             counts[part] += np.bincount(labels[:, part], minlength=256)
             np.add.at(sums[part], labels[:, part], own)
             scatter[part] += own.T @ own
-    return [_template(*each, dimensions) for each in zip(counts, sums, scatter, reference, strict=True)]
+    return [
+        _template(*each, dimensions) for each in zip(counts, sums, scatter, reference, strict=True)
+    ]
 
 
-def _template(counts: Array, sums: Array, scatter: Array, reference: Array, dimensions: int) -> Likelihood:
+def _template(
+    counts: Array, sums: Array, scatter: Array, reference: Array, dimensions: int
+) -> Likelihood:
     from scipy.linalg import eigh
 
     centre = sums.sum(axis=0) / counts.sum()
@@ -188,7 +234,9 @@ def _classifiers(
         module, name = choose("classifier", classifier, CLASSIFIERS)
         classifier = getattr(import_module(module), name)(random_state=0)
     if not hasattr(classifier, "predict_proba") and not hasattr(classifier, "decision_function"):
-        raise InputError("The classifier needs predict_proba or decision_function, as scikit-learn's have.")
+        raise InputError(
+            "The classifier needs predict_proba or decision_function, as scikit-learn's have."
+        )
     rows, labels = _gather(traces, labelled, points)
 
     def train(part: int) -> Likelihood:
@@ -214,11 +262,15 @@ def _classifiers(
         return [train(part) for part in range(len(points))]
 
 
-def _perceived(rows: Array, labels: Array, likelihoods: list[Likelihood], table: Array) -> list[float]:
+def _perceived(
+    rows: Array, labels: Array, likelihoods: list[Likelihood], table: Array
+) -> list[float]:
     """8 bits, less the cross-entropy of the posterior for the true byte (Renauld et al., 2011)."""
     found = []
     for part, likelihood in enumerate(likelihoods):
         each = likelihood(rows[:, part])
-        posterior = each[np.arange(len(each)), labels[:, part]] - np.logaddexp.reduce(each[:, table], axis=1)
+        posterior = each[np.arange(len(each)), labels[:, part]] - np.logaddexp.reduce(
+            each[:, table], axis=1
+        )
         found.append(8 + float(posterior.mean()) / np.log(2))
     return [float(bits) for bits in found]

@@ -66,7 +66,9 @@ def geometric(count: int, points: int, first: int = 2) -> list[int]:
 
 def checkpoints(count: int, steps: int | None, points: int, first: int = 2) -> list[int]:
     if steps is None:
-        return list(range(1, count + 1)) if count <= 2.5 * points else geometric(count, points, first)
+        return (
+            list(range(1, count + 1)) if count <= 2.5 * points else geometric(count, points, first)
+        )
     if steps < 1:
         raise InputError(f"--steps is {steps}. It must be 1 or more.")
     steps = min(steps, count)

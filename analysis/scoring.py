@@ -64,7 +64,9 @@ def correlate(traces: TraceSet, model: Model, counts: Sequence[int]) -> Scores:
     tiles = column_tiles(traces.samples, copies * parts * BYTES_PER_COLUMN)
     used = traces if counts[-1] == len(traces) else traces[: counts[-1]]
     peaks, leaders = np.zeros(1, np.float32), []
-    for found, ahead in cluster.spread(functools.partial(_correlate_tile, used, model, counts), tiles):
+    for found, ahead in cluster.spread(
+        functools.partial(_correlate_tile, used, model, counts), tiles
+    ):
         peaks = np.maximum(peaks, found)
         leaders.append(ahead)
     best, guess, runner_up = (np.hstack(each) for each in zip(*leaders, strict=True))

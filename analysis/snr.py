@@ -58,7 +58,9 @@ class SnrResult(Result):
     def points(self, count: int, apart: int = 1) -> Array:
         """(parts, count): each part's best samples, at least `apart` from each other."""
         if not 1 <= count <= -(-self.nicv.shape[1] // max(1, 2 * apart - 1)):
-            raise InputError(f"{count} points, {apart} apart, do not fit {self.nicv.shape[1]:,} samples.")
+            raise InputError(
+                f"{count} points, {apart} apart, do not fit {self.nicv.shape[1]:,} samples."
+            )
         left, chosen = self.nicv.copy(), []
         for _ in range(count):
             chosen.append(left.argmax(axis=1))
@@ -89,12 +91,16 @@ class SnrResult(Result):
     def plot(self, ax: Any = None) -> Any:
         ax = figures.axis(ax, f"{origin(self.source)}: {self.value}", "sample", "SNR")
         figures.waveform(ax, self.snr.max(axis=0), color=figures.BLUE, label="best byte")
-        ax.axhline(self.chance / max(1 - self.chance, 1e-7), color="black", linestyle=":", label="chance")
+        ax.axhline(
+            self.chance / max(1 - self.chance, 1e-7), color="black", linestyle=":", label="chance"
+        )
         figures.legend(ax)
         return ax
 
 
-def snr(source: Source, value: Value = "plaintext", *, cipher: str | Cipher | None = None) -> SnrResult:
+def snr(
+    source: Source, value: Value = "plaintext", *, cipher: str | Cipher | None = None
+) -> SnrResult:
     """How much of each sample's variance each byte of `value` explains.
 
     value: a field, an intermediate of `cipher` such as `"round1.sbox"` or `"round1.sbox[3]"`, or
@@ -105,7 +111,9 @@ def snr(source: Source, value: Value = "plaintext", *, cipher: str | Cipher | No
     tiles = column_tiles(traces.samples, labels(traces.read(0, 1)).shape[1] * BYTES_PER_COLUMN)
     found = [_nicv(traces if len(tiles) == 1 else crop(traces, *tile), labels) for tile in tiles]
     name = value if isinstance(value, str) else getattr(value, "__name__", "a function")
-    return SnrResult(name, len(traces), found[0][1], np.hstack([f[0] for f in found]), source_of(traces))
+    return SnrResult(
+        name, len(traces), found[0][1], np.hstack([f[0] for f in found]), source_of(traces)
+    )
 
 
 def _nicv(traces: TraceSet, labels: Callable[[Batch], Array]) -> tuple[Array, float]:

@@ -55,7 +55,9 @@ class TTest:
         return sizes[0] + sizes[1], sizes[2] + sizes[3]
 
     def _means(self) -> Array:
-        return np.array([each.mean for each in (merged(self._cells[:2]), merged(self._cells[2:])) if each])
+        return np.array(
+            [each.mean for each in (merged(self._cells[:2]), merged(self._cells[2:])) if each]
+        )
 
     def result(self) -> TvlaResult:
         fixed, random = merged(self._cells[:2]), merged(self._cells[2:])
@@ -93,7 +95,10 @@ def _statistic(moments: Moments, order: int) -> tuple[Array, Array]:
 def _t(fixed: Moments | None, random: Moments | None, order: int) -> Array:
     if fixed is None or random is None or min(fixed.count, random.count) < 2:
         return np.zeros(1)
-    (left, left_variance), (right, right_variance) = _statistic(fixed, order), _statistic(random, order)
+    (left, left_variance), (right, right_variance) = (
+        _statistic(fixed, order),
+        _statistic(random, order),
+    )
     variance, difference = left_variance + right_variance, left - right
     if not np.isfinite(variance).all():
         raise InputError("The samples are too large for this order's powers. Scale them down.")

@@ -38,7 +38,11 @@ def tvla(
     steps: at how many evenly spaced trace counts to follow the growth of t.
     """
     traces = with_groups(as_set(source), by, cipher)
-    stops = growth_checkpoints(len(traces)) if steps is None else samples.checkpoints(len(traces), steps, 0)
+    stops = (
+        growth_checkpoints(len(traces))
+        if steps is None
+        else samples.checkpoints(len(traces), steps, 0)
+    )
     growth: list[tuple[int, float, float]] = []
     test = TTest(order)
     for test in samples.stream(traces, functools.partial(TTest, order), "t-test", stops):
@@ -68,6 +72,9 @@ def growth_of(test: TTest) -> list[tuple[int, float, float]]:
 
 def _order_notes(traces: TraceSet) -> list[str]:
     groups = traces.read(0, 2000, ["group"])["group"].astype(int)
-    if len(groups) > 50 and np.abs(np.diff(groups)).sum() < 0.2 * min(groups.sum(), (1 - groups).sum()) + 1:
+    if (
+        len(groups) > 50
+        and np.abs(np.diff(groups)).sum() < 0.2 * min(groups.sum(), (1 - groups).sum()) + 1
+    ):
         return ["The groups are not interleaved, so drift can pass for leakage."]
     return []

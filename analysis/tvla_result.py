@@ -72,7 +72,9 @@ class TvlaResult(Result):
             "orders": [finding.to_json() for finding in self.orders],
             "smallest_effect": self.smallest_effect,
             "traces_to_detection": self.traces_to_detection,
-            "growth": [dict(zip(("traces", "max_t", "threshold"), row, strict=True)) for row in self.growth],
+            "growth": [
+                dict(zip(("traces", "max_t", "threshold"), row, strict=True)) for row in self.growth
+            ],
             "notes": self.notes,
             "source": self.source,
         }
@@ -99,7 +101,9 @@ class TvlaResult(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The t-trace of each statistic, with 4.5 and the corrected threshold."""
-        ax = figures.axis(ax, f"{origin(self.source) or 'Leakage test'}: {self.verdict}", "sample", "t")
+        ax = figures.axis(
+            ax, f"{origin(self.source) or 'Leakage test'}: {self.verdict}", "sample", "t"
+        )
         for index, finding in enumerate(self.orders):
             look = {"color": figures.COLOURS[index], "zorder": 3 - index / 10}
             figures.waveform(ax, finding.t, label=finding.title, **look)

@@ -23,7 +23,9 @@ def cipher_of(traces: TraceSet, cipher: str | Cipher | None) -> Cipher:
     return get_cipher(cipher or str(traces.meta.get("cipher") or "aes128"))
 
 
-def byte_values(traces: TraceSet, value: Value, cipher: str | Cipher | None) -> Callable[[Batch], Array]:
+def byte_values(
+    traces: TraceSet, value: Value, cipher: str | Cipher | None
+) -> Callable[[Batch], Array]:
     """A function from a batch to (n, parts) bytes."""
     if callable(value):
 
@@ -84,7 +86,11 @@ def with_groups(traces: TraceSet, by: Value | None, cipher: str | Cipher | None)
 
         def split(batch: Batch) -> Array:
             byte = values(batch)[:, 0]
-            return byte >> int(bit) & 1 if bit else byte != int(number, 16 if "x" in number.lower() else 10)
+            return (
+                byte >> int(bit) & 1
+                if bit
+                else byte != int(number, 16 if "x" in number.lower() else 10)
+            )
     else:
         raise InputError(
             f"Cannot read {by!r}. Split by a bit, as round1.sbox[0]:7, or by a value, as "

@@ -68,7 +68,9 @@ class Finding:
     partner: int | None = None
 
     @classmethod
-    def of(cls, order: int, t: Array, sure: Array, limit: float, blind: bool, **more: Any) -> "Finding":
+    def of(
+        cls, order: int, t: Array, sure: Array, limit: float, blind: bool, **more: Any
+    ) -> "Finding":
         """`blind`: too few traces or a dead signal, so that finding nothing means nothing."""
         sample = int(np.abs(t).argmax())
         peak = float(abs(t[sample]))

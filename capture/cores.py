@@ -34,4 +34,7 @@ def outputs(cipher: Cipher, inputs: Batch, result: Array, stream: Array) -> Batc
         return {"ciphertext": result}
     size = inputs["associated_data"].shape[1]
     start = len(der_length(size)) + size
-    return {"ciphertext": stream[:, start : start + inputs["plaintext"].shape[1]].copy(), "tag": result}
+    return {
+        "ciphertext": stream[:, start : start + inputs["plaintext"].shape[1]].copy(),
+        "tag": result,
+    }

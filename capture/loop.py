@@ -95,13 +95,29 @@ def _open(variant: str | Variant, plan: Plan, setup: Setup) -> Campaign:
     variant = get_variant(variant)
     module, name = choose("bench", setup.bench or default_bench(variant), BENCHES)
     if setup.bench not in (None, "chipwhisperer", default_bench(variant)):
-        raise InputError(f"{variant.name} runs on the {default_bench(variant)} bench, not {setup.bench}.")
-    return Campaign(variant, plan, setup, getattr(import_module(module, __package__), name)(variant, plan, setup))
+        raise InputError(
+            f"{variant.name} runs on the {default_bench(variant)} bench, not {setup.bench}."
+        )
+    return Campaign(
+        variant,
+        plan,
+        setup,
+        getattr(import_module(module, __package__), name)(variant, plan, setup),
+    )
 
 
 def _measure_on_worker(recipe: Recipe, span: tuple[int, int]) -> Batch:
     """A worker's thread keeps its bench from one batch to the next."""
-    name = repr((recipe[0], recipe[1].describe(), recipe[1].widths, recipe[1].key, recipe[1].fixed, recipe[2]))
+    name = repr(
+        (
+            recipe[0],
+            recipe[1].describe(),
+            recipe[1].widths,
+            recipe[1].key,
+            recipe[1].fixed,
+            recipe[2],
+        )
+    )
     if getattr(_on_worker, "name", None) != name:
         _on_worker.campaign, _on_worker.name = _open(*recipe), name
     return _on_worker.campaign.measure(*span)

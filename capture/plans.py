@@ -66,7 +66,9 @@ class Plan:
         for size in (self.widths["plaintext"], self.associated_bytes):
             if not 0 <= size <= _MESSAGE_LIMIT - cipher.tag_bytes:
                 limit = _MESSAGE_LIMIT - cipher.tag_bytes
-                raise InputError(f"A captured message or its data has 0 to {limit} bytes, not {size}.")
+                raise InputError(
+                    f"A captured message or its data has 0 to {limit} bytes, not {size}."
+                )
         expected = self.widths[cipher.public_input]
         if self.fixed is not None and len(self.fixed) != expected:
             raise InputError(

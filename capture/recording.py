@@ -60,7 +60,9 @@ def _as_before(setup: Setup, stored: TraceSet) -> Setup:
     """A real bench measures its window and gain, and would find others the second time."""
     if setup.bench != "chipwhisperer" or stored.meta.get("bench") != setup.bench:
         return setup
-    return replace(setup, **{n: stored.meta.get(n) for n in ("samples", "gain") if getattr(setup, n) is None})
+    return replace(
+        setup, **{n: stored.meta.get(n) for n in ("samples", "gain") if getattr(setup, n) is None}
+    )
 
 
 def _into_memory(running: Campaign, count: int, sinks: Sequence[Sink]) -> TraceSet:

@@ -35,11 +35,15 @@ def split_output(cipher: Cipher, output: Array) -> Batch:
 
 def batch_request(plan: Plan, first: int, count: int) -> bytes:
     """The payload of the `g` command, which runs these traces on inputs the target derives."""
-    varied = sum(1 << STREAMS.index(name) for name in plan.varied | ({"masks"} if plan.masks else set()))
+    varied = sum(
+        1 << STREAMS.index(name) for name in plan.varied | ({"masks"} if plan.masks else set())
+    )
     sizes = plan.widths["key"], plan.widths["plaintext"]
     header = struct.pack("<QIIBBBB", plan.seed, first, count, varied, plan.grouped, *sizes)
     fixed = plan.fixed_values
-    return header + b"".join(fixed[n].tobytes() for n in ("key", "nonce", "plaintext") if n in fixed)
+    return header + b"".join(
+        fixed[n].tobytes() for n in ("key", "nonce", "plaintext") if n in fixed
+    )
 
 
 class Target:

@@ -2,7 +2,7 @@
 
 from ..common.errors import choose
 from . import aes, ascon, gcm, gift, grain, present, simon, speck
-from .cipher import Cipher
+from .cipher import Cipher, block_operation
 
 _MODULES = (aes, grain, present, speck, simon, ascon, gift, gcm)
 CIPHERS = {cipher.name: cipher for module in _MODULES for cipher in module.CIPHERS}
@@ -13,4 +13,4 @@ def get_cipher(name: str) -> Cipher:
     return choose("cipher", name, CIPHERS)
 
 
-__all__ = ["CIPHERS", "Cipher", "get_cipher"]
+__all__ = ["CIPHERS", "Cipher", "block_operation", "get_cipher"]

@@ -17,7 +17,10 @@ def _multiply(left: Array, right: Array) -> Array:
     product, one = np.zeros((2, len(left)), np.uint64), np.uint64(1)
     for bit in np.unpackbits(left, axis=1).T:
         product ^= np.array([high, low]) * bit
-        high, low = high >> one ^ (low & one) * np.uint64(0xE1 << 56), low >> one | high << np.uint64(63)
+        high, low = (
+            high >> one ^ (low & one) * np.uint64(0xE1 << 56),
+            low >> one | high << np.uint64(63),
+        )
     return to_bytes(product.T, ">u8")
 
 
@@ -25,7 +28,9 @@ def _operation(
     key: Array, nonce: Array, extra: Array, data: Array, decrypt: bool
 ) -> tuple[Array, Array]:
     size = data.shape[1]
-    stream = np.hstack([aes.encrypt(key, counter_block(nonce, n)) for n in range(1, 2 + -(-size // 16))])
+    stream = np.hstack(
+        [aes.encrypt(key, counter_block(nonce, n)) for n in range(1, 2 + -(-size // 16))]
+    )
     output = data ^ stream[:, 16 : 16 + size]
     lengths = to_bytes(np.tile([8 * extra.shape[1], 8 * size], (len(key), 1)), ">u8")
     parts = extra, data if decrypt else output, lengths

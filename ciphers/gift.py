@@ -32,7 +32,9 @@ def keyless_round(state: list[Array], number: int) -> list[Array]:
     s3 = s3 ^ s2
     s1 = s1 ^ s3
     state = [
-        np.bitwise_or.reduce([tables[i][word >> np.uint32(8 * i) & np.uint32(255)] for i in range(4)])
+        np.bitwise_or.reduce(
+            [tables[i][word >> np.uint32(8 * i) & np.uint32(255)] for i in range(4)]
+        )
         for tables, word in zip(_PERMUTED, (~s3, s1, s2 ^ s0 & s1, s0), strict=True)
     ]
     constant = 0

@@ -1,0 +1,42 @@
+"""The command line: argument parsing and printing. Anything it does is one call from Python too."""
+
+import json
+import os
+import sys
+
+from ..common.errors import BenchError, InputError, LeakbenchError
+from . import analysing, capturing, judging
+from .command import app
+
+__all__ = ["analysing", "capturing", "judging", "main"]
+
+
+def main() -> None:
+    # Idle BLAS threads spin, and would take cores from our own kernels.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+    try:
+        app(prog_name="leakbench")
+    except LeakbenchError as error:
+        _fail(error)
+    except MemoryError:
+        _fail(InputError("Out of memory. Lower LEAKBENCH_MEMORY_MB, or crop with --window."))
+    except OSError as error:
+        kind = (
+            InputError
+            if isinstance(
+                error, PermissionError | NotADirectoryError | FileExistsError | FileNotFoundError
+            )
+            else BenchError
+        )
+        _fail(
+            kind(
+                f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and the disk."
+            )
+        )
+
+
+def _fail(error: LeakbenchError) -> None:
+    print(f"Error: {error}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"error": str(error), "exit_status": error.exit_status}))
+    sys.exit(error.exit_status)

@@ -38,7 +38,9 @@ def _connect(address: str) -> Any:
     try:
         client = Client(address, timeout=_WAIT_SECONDS, set_as_default=False)  # pyright: ignore[reportArgumentType]
     except ValueError:
-        raise InputError(f"{address!r} is not a scheduler's address, such as tcp://host:8786.") from None
+        raise InputError(
+            f"{address!r} is not a scheduler's address, such as tcp://host:8786."
+        ) from None
     except OSError:
         raise BenchError(f"No scheduler answers at {address}. Start one: dask scheduler") from None
     return client

@@ -10,7 +10,13 @@ from .text import decode
 
 SIZE_LIMIT = 1 << 20
 NESTING_LIMIT = 32
-_KINDS = {str: "text", int: "a whole number", float: "a number", bool: "true or false", dict: "a table"}
+_KINDS = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    dict: "a table",
+}
 
 
 def read_small(path: Path) -> str:
@@ -27,7 +33,11 @@ def read_small(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     text = read_small(path)
     try:
-        if any(line.partition("=")[0].count(".") > NESTING_LIMIT for line in text.splitlines() if line.lstrip()[:1] != "#"):
+        if any(
+            line.partition("=")[0].count(".") > NESTING_LIMIT
+            for line in text.splitlines()
+            if line.lstrip()[:1] != "#"
+        ):
             raise RecursionError
         return tomllib.loads(text)
     except ValueError as error:
@@ -48,7 +58,9 @@ def checked(table: Any, kinds: Mapping[str, Any], where: str) -> dict[str, Any]:
         many = isinstance(kinds[name], list)
         kind = kinds[name][0] if many else kinds[name]
         values = value if many and isinstance(value, list) else [value]
-        if not values or any(type(v) is not kind and (kind, type(v)) != (float, int) for v in values):
+        if not values or any(
+            type(v) is not kind and (kind, type(v)) != (float, int) for v in values
+        ):
             raise InputError(f"In {where}, {name} must be {_KINDS[kind]}, not {value!r}.")
         result[name] = values if many else value
     return result

@@ -1,0 +1,1 @@
+"""Runs capture and analysis for a variant, judges it, compares it with a baseline, and reports."""

@@ -2,7 +2,8 @@
 
 from .board import BOARDS, DEFAULT_BOARD, Board, get_board
 from .catalogue import VARIANTS, get_variant
-from .compile import BAUD, build
+from .building import build
+from .compile import BAUD, compile_image
 from .image import Image
 from .variant import Variant
 
@@ -15,6 +16,7 @@ __all__ = [
     "Image",
     "Variant",
     "build",
+    "compile_image",
     "get_board",
     "get_variant",
 ]

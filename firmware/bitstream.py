@@ -49,7 +49,9 @@ class Design:
         contents = {name: text.encode() for name, text in self.files.items()}
         if bitstream := self.bitstream():
             contents[bitstream.name] = bitstream.read_bytes()
-        paths = [Path(folder) / f"{self.netlist.variant.name}-{self.board}" / name for name in contents]
+        paths = [
+            Path(folder) / f"{self.netlist.variant.name}-{self.board}" / name for name in contents
+        ]
         for path in paths:
             refuse_overwrite(path, force)
         for path in paths:
@@ -65,8 +67,15 @@ def design(variant: Variant, board: str | None = None, cipher: str | None = None
     if "rst" not in netlist.ports:
         raise InputError(f"{netlist.top} needs the port rst to go on an FPGA.")
     macros = {"LB_CORE": netlist.top, "LB_BUILD_ID": f"32'h{netlist.build_id[:8]}"}
-    for name, port in {"KEY": "key", "BLOCK": "block", "RESULT": "result", "STREAM": "stream_in"}.items():
-        macros |= {f"LB_{name}_BITS": str(len(netlist.ports[port]))} if port in netlist.ports else {}
+    for name, port in {
+        "KEY": "key",
+        "BLOCK": "block",
+        "RESULT": "result",
+        "STREAM": "stream_in",
+    }.items():
+        macros |= (
+            {f"LB_{name}_BITS": str(len(netlist.ports[port]))} if port in netlist.ports else {}
+        )
     macros |= {"LB_KEY_BYTES_PORT": ""} if "key_bytes" in netlist.ports else {}
     verilog = [f"`define {name} {value}\n" for name, value in macros.items()]
     verilog += [netlist.source, *(texts.pop(name) for name in list(texts) if name.endswith(".v"))]
@@ -76,11 +85,19 @@ def design(variant: Variant, board: str | None = None, cipher: str | None = None
 def _place_and_route(folder: Path, name: str) -> None:
     for tool in ("nextpnr-ice40", "icepack"):
         if not shutil.which(tool):
-            raise BenchError(f"{tool} is not on PATH. On Debian: apt install nextpnr-ice40 fpga-icestorm")
-    run_yosys("synth_ice40 -top ice40; delete t:$scopeinfo; write_json ice40.json", folder, f"{name} for the iCE40")
+            raise BenchError(
+                f"{tool} is not on PATH. On Debian: apt install nextpnr-ice40 fpga-icestorm"
+            )
+    run_yosys(
+        "synth_ice40 -top ice40; delete t:$scopeinfo; write_json ice40.json",
+        folder,
+        f"{name} for the iCE40",
+    )
     options = "--up5k --package uwg30 --freq 7.4 --json ice40.json --pcf ice40.pcf --asc ice40.asc"
     try:
-        run_tool(["nextpnr-ice40", "-q", "--log", "log.txt", *options.split()], f"placing {name}", folder)
+        run_tool(
+            ["nextpnr-ice40", "-q", "--log", "log.txt", *options.split()], f"placing {name}", folder
+        )
     except BenchError:
         cells = re.search(r"ICESTORM_LC:\s*(\d+)/\s*(\d+)", (folder / "log.txt").read_text())
         if cells and (over := int(cells[1]) - int(cells[2])) > 0:

@@ -9,9 +9,8 @@ from string import Template
 from ..ciphers import get_cipher
 from ..common import native
 from ..common.errors import BenchError, InputError, choose, unknown
-from ..common.files import PathLike, building, cache_folder
+from ..common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
-from .catalogue import get_variant
 from .image import Image
 from .toolchain import OPTIMISATIONS, Toolchain, get_toolchain, run_tool
 from .variant import Variant
@@ -27,16 +26,16 @@ _FLAGS = (
 _INCLUDE = re.compile(rb'^\s*[#.]\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
-def build(
-    variant: PathLike | Variant,
+def compile_image(
+    variant: Variant,
     *,
-    board: str = DEFAULT_BOARD,
+    board: str | None = None,
     cc: str = "clang",
     opt: str = "O2",
     protocol: str = "2.1",
 ) -> Image:
     """Compile a variant for a board. The same inputs give the cached image at once."""
-    variant, target, opt = get_variant(variant), get_board(board), opt.lstrip("-")
+    target, opt = get_board(board or DEFAULT_BOARD), opt.lstrip("-")
     choose("protocol", protocol, BAUD)
     if opt not in OPTIMISATIONS:
         raise unknown("optimisation level", opt, OPTIMISATIONS)

@@ -28,7 +28,9 @@ def from_path(path: Path, cipher: str | None) -> Variant:
         sources = _inside(path) if path.is_dir() else [path]
     endings = {source.suffix.lower() for source in sources}
     if not endings or not any(endings <= set(kind) for kind in (_SOFTWARE, _HARDWARE, (".elf",))):
-        raise InputError(f"{path} must be C and assembly, or Verilog, or one .elf. See docs/firmware.md.")
+        raise InputError(
+            f"{path} must be C and assembly, or Verilog, or one .elf. See docs/firmware.md."
+        )
     return Variant(
         given.get("name", name),
         tuple(given.get("cipher", [cipher or "aes128"])),

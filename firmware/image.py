@@ -35,7 +35,9 @@ class Image:
             with self.elf.open("rb") as file:
                 elf = ELFFile(file)
                 if elf["e_machine"] != "EM_ARM":
-                    raise InputError(f"{self.elf} is for {elf['e_machine']}. Build it for Cortex-M.")
+                    raise InputError(
+                        f"{self.elf} is for {elf['e_machine']}. Build it for Cortex-M."
+                    )
                 loads = list(elf.iter_segments("PT_LOAD"))
                 pieces = [
                     (load["p_paddr"] + section["sh_offset"] - load["p_offset"], section.data())

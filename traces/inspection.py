@@ -42,7 +42,8 @@ class Summary:
     def __str__(self) -> str:
         facts = {
             "traces": f"{self.traces:,} x {self.samples:,} samples, {self.dtype}",
-            "fields": ", ".join(f"{name} ({size} B)" for name, size in self.fields.items()) or "none",
+            "fields": ", ".join(f"{name} ({size} B)" for name, size in self.fields.items())
+            or "none",
             **{name: value for name, value in self.meta.items() if value or name != "over_range"},
         }
         if self.consistent:

@@ -19,7 +19,9 @@ from .traceset import FIELDS, TraceSet, concatenate
 
 Source = TraceSet | PathLike | Sequence[PathLike]
 _KEEP_OPEN = 32
-_NOT_TRACES = re.compile(r"\..*|readme.*|licen[cs]e.*|.*\.(md|py|ipynb|png|pdf|html|json|toml)", re.I)
+_NOT_TRACES = re.compile(
+    r"\..*|readme.*|licen[cs]e.*|.*\.(md|py|ipynb|png|pdf|html|json|toml)", re.I
+)
 
 
 def load(

@@ -19,5 +19,7 @@ def save(traces: Source, path: PathLike, *, force: bool = False) -> Path:
         try:
             writer.write(traces, path, task.advance)
         except OSError as error:
-            raise BenchError(f"Cannot write {path}: {error.strerror}. Nothing was changed.") from None
+            raise BenchError(
+                f"Cannot write {path}: {error.strerror}. Nothing was changed."
+            ) from None
     return path

@@ -129,7 +129,9 @@ class TraceSet:
     def fingerprint(self) -> str:
         """A hash of the shape and of up to 64 evenly spaced traces: quick for any size."""
         digest = hashlib.sha256(f"{len(self)}x{self.samples}".encode())
-        for row in np.unique(np.linspace(0, len(self) - 1, min(len(self), 64)).astype(int)).tolist():
+        for row in np.unique(
+            np.linspace(0, len(self) - 1, min(len(self), 64)).astype(int)
+        ).tolist():
             digest.update(self.columns["traces"][row : row + 1].astype("<f8").tobytes())
         return digest.hexdigest()[:16]
 

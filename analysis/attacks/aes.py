@@ -70,7 +70,9 @@ def _through_the_datapath(cipher: Cipher) -> ByteAttack:
 
     def registers(_: Array) -> TableModel:
         shown = order[:12]
-        return TableModel(field("ciphertext", shown), aes.INVERSE_SBOX, field("ciphertext", aes.SHIFT_ROWS[shown]))
+        return TableModel(
+            field("ciphertext", shown), aes.INVERSE_SBOX, field("ciphertext", aes.SHIFT_ROWS[shown])
+        )
 
     def boxes(known: Array) -> TableModel:
         def neighbour(batch: Batch) -> Array:

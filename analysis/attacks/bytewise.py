@@ -76,11 +76,16 @@ class ByteAttack:
 
 def _extend(guess: Guess, scores: Array) -> Guess:
     assert guess.scores is not None
-    best = scores.argmax(axis=1).astype(np.uint8)
-    decided = np.where(rivals(scores, best) == 0, 255, 0).astype(np.uint8)
+    more = first_guess(scores)
     return Guess(
-        np.concatenate([guess.attacked, best]),
-        np.concatenate([guess.decided, decided]),
+        np.concatenate([guess.attacked, more.attacked]),
+        np.concatenate([guess.decided, more.decided]),
         None,
         np.concatenate([guess.scores, scores]) if len(guess.scores) else scores,
     )
+
+
+def first_guess(scores: Array) -> Guess:
+    """What (parts, 256) scores say, with no cipher key yet."""
+    best = scores.argmax(axis=1).astype(np.uint8)
+    return Guess(best, np.where(rivals(scores, best) == 0, 255, 0).astype(np.uint8), None, scores)

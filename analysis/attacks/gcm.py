@@ -39,4 +39,6 @@ def _to_key(found: Array) -> Array:
 
 _STAGES = (lambda _: TableModel(field("nonce"), aes.SBOX), _second_round)
 _KEY_NAME = "12 key bytes and 4 of round 2"
-ATTACKS = [ByteAttack("gcm-nonce", gcm.CIPHERS[0], _KEY_NAME, ("nonce",), _STAGES, _from_key, _to_key)]
+ATTACKS = [
+    ByteAttack("gcm-nonce", gcm.CIPHERS[0], _KEY_NAME, ("nonce",), _STAGES, _from_key, _to_key)
+]

@@ -27,5 +27,7 @@ def _in_key_order(stages: list[Array]) -> Array:
     return np.concatenate([stages[stage][..., order] for stage in _STAGE_OF_KEY_WORD], axis=-1)
 
 
-_CHAIN = Chain((_next_word,) * 4, (32,) * 4, lambda found: from_bits(_in_key_order(found)), _in_key_order)
+_CHAIN = Chain(
+    (_next_word,) * 4, (32,) * 4, lambda found: from_bits(_in_key_order(found)), _in_key_order
+)
 ATTACKS = [WordAttack("gift-rounds", gift.CIPHERS[0], ("nonce",), (_CHAIN,))]

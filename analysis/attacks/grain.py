@@ -36,7 +36,9 @@ def _new_word(lfsr: list[Array], a: Array, b: Array, c: Array, linear: Array | i
 
 def _options(count: int) -> list[Array]:
     """For each of `count` unknowns, a word for each option: all zeros or all ones."""
-    return [(np.arange(1 << count) >> j & 1).astype(np.uint32) * np.uint32(_ONES) for j in range(count)]
+    return [
+        (np.arange(1 << count) >> j & 1).astype(np.uint32) * np.uint32(_ONES) for j in range(count)
+    ]
 
 
 def _bits(words: Array) -> Array:

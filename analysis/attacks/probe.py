@@ -129,7 +129,9 @@ class Probe:
         groupings = [split]
         if len(split) > len(whole) and all(group.strength for group in whole):
             groupings.insert(sum(group.strength for group in whole) < 0.4 * strength, whole)
-        leads = [[(g.bits, _unlike(g, correlations)) for g in way if g.strength] for way in groupings]
+        leads = [
+            [(g.bits, _unlike(g, correlations)) for g in way if g.strength] for way in groupings
+        ]
         columns = sorted({column for way in leads for _, own in way for column in own})
         chosen = correlations[:, :, columns].astype(float)
         shortlist = np.argsort(-np.abs(chosen).max(axis=2), axis=1)[:, :_SHORTLIST]
@@ -207,7 +209,9 @@ def _refine(correlations: Array, shortlist: Array, gram: Array, count: int) -> A
     return cleaned * math.sqrt(max(count - bits, count / 4) / left)
 
 
-def _readings(stage: Stage, groups: list[tuple[slice, list[int]]], z: dict[int, Array]) -> list[Array]:
+def _readings(
+    stage: Stage, groups: list[tuple[slice, list[int]]], z: dict[int, Array]
+) -> list[Array]:
     """One for each rank of column. Columns may disagree, as partial results leak too."""
     readings = []
     for rank in range(max(len(columns) for _, columns in groups)):
@@ -219,7 +223,9 @@ def _readings(stage: Stage, groups: list[tuple[slice, list[int]]], z: dict[int, 
                 continue
             for other in (z[column][bits] for column in columns):
                 scores[bits] += other**2 / 2 * (np.mean(_close(other, leader)) >= 0.85)
-        readings.append(scores[:, 0] if stage.variables is None else _beliefs(scores, stage.variables))
+        readings.append(
+            scores[:, 0] if stage.variables is None else _beliefs(scores, stage.variables)
+        )
     return readings
 
 

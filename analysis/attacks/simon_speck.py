@@ -33,4 +33,7 @@ def _attack(name: str, module: ModuleType, to_key: Callable[[Array], Array] | No
     return WordAttack(name, module.CIPHERS[0], ("plaintext",), (chain,))
 
 
-ATTACKS = [_attack("simon-rounds", simon, None), _attack("speck-rounds", speck, speck.key_from_round_keys)]
+ATTACKS = [
+    _attack("simon-rounds", simon, None),
+    _attack("speck-rounds", speck, speck.key_from_round_keys),
+]

@@ -118,12 +118,16 @@ def _search(probe: Probe, chain: Chain, first: Evidence) -> Iterator[Leaf]:
         strongest[depth] = max(strongest[depth], evidence.strength)
         cost += 12 * (1 - evidence.strength / strongest[depth])
         strength += evidence.strength
-        readings = [each * (-negated if stage.variables is None else 1) for each in evidence.readings]
+        readings = [
+            each * (-negated if stage.variables is None else 1) for each in evidence.readings
+        ]
         if not readings or depth + 1 == len(chain.stages):
             yield strength, [[*beliefs, reading] for reading in readings] or [beliefs]
             continue
         for rank, reading in enumerate([*readings[:2], *_doubts(readings[0]), *readings[2:]]):
-            heapq.heappush(queue, (cost + rank, next(order), negated, strength, [*beliefs, reading]))
+            heapq.heappush(
+                queue, (cost + rank, next(order), negated, strength, [*beliefs, reading])
+            )
 
 
 def _weakest(beliefs: Array, count: int) -> Array:
@@ -134,7 +138,9 @@ def _weakest(beliefs: Array, count: int) -> Array:
 
 
 def _doubts(reading: Array) -> list[Array]:
-    return [np.where(np.arange(len(reading)) == bit, -reading, reading) for bit in _weakest(reading, 2)]
+    return [
+        np.where(np.arange(len(reading)) == bit, -reading, reading) for bit in _weakest(reading, 2)
+    ]
 
 
 def _near_misses(beliefs: Beliefs, flips: int) -> list[Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from ...common import native
 from ...common.arrays import Array, Batch
 from ...common.errors import BenchError
-from ...firmware import BAUD, DEFAULT_BOARD, Image, Variant, build
+from ...firmware import BAUD, Image, Variant, compile_image
 from ...firmware.symbols import Symbols
 from ..adc import Adc, check_noise
 from ..bench import Setup, flag_traces, window_for
@@ -24,8 +24,9 @@ _BATCH_BYTES = 16 << 20
 
 
 def build_for(variant: Variant, setup: Setup) -> Image:
-    board = setup.board or DEFAULT_BOARD
-    return build(variant, board=board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol)
+    return compile_image(
+        variant, board=setup.board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
+    )
 
 
 def boot(image: Image) -> Machine:

@@ -50,7 +50,9 @@ class LabBench:
 
     def _start(self, variant: Variant, setup: Setup) -> None:
         scope = self._scope
-        self._target = target = (Fpga if variant.hardware else Microcontroller)(variant, self._plan, setup, scope)
+        self._target = target = (Fpga if variant.hardware else Microcontroller)(
+            variant, self._plan, setup, scope
+        )
         if not target.clock_from_target:
             scope.set_up()
         target.start()
@@ -66,7 +68,9 @@ class LabBench:
         self._retrying(target.restore)
         self._cycles = [cycles for _, cycles in self._pilot() if cycles is not None]
         self.cycles = float(np.mean(self._cycles)) if self._cycles else None
-        estimate = target.expected_cycles() if isinstance(target, Microcontroller) and scope.nano else None
+        estimate = (
+            target.expected_cycles() if isinstance(target, Microcontroller) and scope.nano else None
+        )
         lengths = np.array([scope.window_end(each) for each in self._cycles or [estimate or 5000]])
         self._length = int(lengths.max()) if self._cycles or estimate else 0
         scope.set_samples(samples or int(np.clip(window_for(lengths), 8, scope.most_samples - 1)))
@@ -102,7 +106,9 @@ class LabBench:
             rows = self._try_batch(first + done) if self._segments > 1 and done >= singly else None
             if rows is None:
                 singly = max(singly, done + self._segments * (done >= singly))
-                trace, cycles = self._single(*({n: r[done : done + 1] for n, r in b.items()} for b in (inputs, outputs)))
+                trace, cycles = self._single(
+                    *({n: r[done : done + 1] for n, r in b.items()} for b in (inputs, outputs))
+                )
                 rows = trace[None]
                 lengths[done] = self._length if cycles is None else self._scope.window_end(cycles)
             traces[done : done + len(rows)] = rows[: count - done]
@@ -136,7 +142,9 @@ class LabBench:
                     return action()
             except (LinkError, MissedError, DisconnectedError) as error:
                 failure, self._drops = error, self._drops + 1
-        raise BenchError(f"Giving up after {attempts} attempts. {failure} Stored traces are intact: use --resume.")
+        raise BenchError(
+            f"Giving up after {attempts} attempts. {failure} Stored traces are intact: use --resume."
+        )
 
     def _single(self, inputs: Batch, expected: Batch) -> tuple[Array, float | None]:
         def attempt() -> tuple[Array, float | None]:
@@ -146,7 +154,12 @@ class LabBench:
             cycles = self._scope.trigger_cycles()
             self._target.collect(expected)
             current = trace.tobytes(), b"".join(rows.tobytes() for rows in expected.values())
-            if current[0] == self._previous[0] and current[1] != self._previous[1] and np.ptp(trace) > 8 and np.unique(trace).size > 3:
+            if (
+                current[0] == self._previous[0]
+                and current[1] != self._previous[1]
+                and np.ptp(trace) > 8
+                and np.unique(trace).size > 3
+            ):
                 raise MissedError("The scope gave the same trace twice. Check its trigger.")
             self._previous = current
             return trace, cycles
@@ -200,7 +213,9 @@ class LabBench:
         for _ in range(8):
             assert scope.gain is not None
             middle = 1 << scope.bits - 1
-            swing = max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot(8)) / middle
+            swing = (
+                max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot(8)) / middle
+            )
             change = -6 if swing > 0.99 else math.floor(20 * math.log10(_HEADROOM / swing))
             gain = float(np.clip(scope.gain + change, *scope.model.gain))
             if abs(gain - scope.gain) <= 1 and swing < 0.9:
@@ -216,4 +231,8 @@ class LabBench:
 
     def _likeness(self, traces: Array) -> Array:
         centred = traces - traces.mean(axis=1, keepdims=True)
-        return centred @ self._shape / (np.linalg.norm(centred, axis=1) * np.linalg.norm(self._shape) + 1e-9)
+        return (
+            centred
+            @ self._shape
+            / (np.linalg.norm(centred, axis=1) * np.linalg.norm(self._shape) + 1e-9)
+        )

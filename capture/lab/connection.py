@@ -22,7 +22,9 @@ def package() -> Any:
     try:
         import chipwhisperer
     except ImportError:
-        raise BenchError("The chipwhisperer package is missing. Run: pip install 'leakbench[lab]'") from None
+        raise BenchError(
+            "The chipwhisperer package is missing. Run: pip install 'leakbench[lab]'"
+        ) from None
     return chipwhisperer
 
 
@@ -35,7 +37,9 @@ def talking(doing: str) -> Iterator[None]:
     except LeakbenchError:
         raise
     except Exception as error:
-        raise DisconnectedError(f"The scope failed while {doing} ({error}). Check its USB cable.") from error
+        raise DisconnectedError(
+            f"The scope failed while {doing} ({error}). Check its USB cable."
+        ) from error
 
 
 def open_scope(serial: str | None) -> Any:

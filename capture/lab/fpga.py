@@ -34,7 +34,9 @@ class Fpga:
         if scope.nano or setup.settle:
             raise InputError("An FPGA target needs a Lite, Pro or Husky, and has no --settle.")
         if cores.port_values(plan.cipher, plan.fixed_values)["stream"].shape[1] > _STREAM_BYTES:
-            raise InputError(f"On an FPGA the message and its data have {_STREAM_BYTES - 2} bytes at most.")
+            raise InputError(
+                f"On an FPGA the message and its data have {_STREAM_BYTES - 2} bytes at most."
+            )
         self._bitstream = None
         if setup.program and setup.target is None:
             self._bitstream = setup.bitstream or self.design.bitstream()
@@ -54,12 +56,20 @@ class Fpga:
         if self._read(_REGISTERS["IDENTIFY"], 1) != b"\x2e":  # a failed load is only logged
             raise BenchError("The FPGA does not answer. Check that its bitstream is for this part.")
         if self._read(_REGISTERS["BUILD"], 4)[::-1].hex() != self.design.netlist.build_id[:8]:
-            raise BenchError(f"The FPGA holds another design than {self.design.netlist.variant.name}. Build it again.")
+            raise BenchError(
+                f"The FPGA holds another design than {self.design.netlist.variant.name}. Build it again."
+            )
 
     def connect(self) -> None:
         cw, path = package(), self._bitstream and str(self._bitstream)
-        options = {"force": bool(path)} if self.clock_from_target else {"platform": "ss2_ice40", "program": bool(path)}
-        self._link = cw.target(self._scope.device, cw.targets.CW305, bsfile=path, slurp=False, **options)
+        options = (
+            {"force": bool(path)}
+            if self.clock_from_target
+            else {"platform": "ss2_ice40", "program": bool(path)}
+        )
+        self._link = cw.target(
+            self._scope.device, cw.targets.CW305, bsfile=path, slurp=False, **options
+        )
         self._name_registers()
         if self.clock_from_target:
             self._link.vccint_set(1.0)
@@ -95,20 +105,29 @@ class Fpga:
 
     def collect(self, expected: Batch) -> None:
         deadline = time.monotonic() + 1
-        while self._read(_REGISTERS["CRYPT_GO"], 1) != b"\0":  # the package does not poll on serial targets
+        while (
+            self._read(_REGISTERS["CRYPT_GO"], 1) != b"\0"
+        ):  # the package does not poll on serial targets
             if time.monotonic() > deadline:
                 raise LinkError("The core does not finish. Check its clock.")
         sizes = {"result": 16, "stream": _STREAM_BYTES * self._plan.cipher.authenticated}
-        raw = (np.frombuffer(self._read(_PORTS[n], size) if size else b"", "u1")[None] for n, size in sizes.items())
+        raw = (
+            np.frombuffer(self._read(_PORTS[n], size) if size else b"", "u1")[None]
+            for n, size in sizes.items()
+        )
         made = cores.outputs(self._plan.cipher, self._inputs, *raw)
         if any(not np.array_equal(made[name], expected[name]) for name in expected):
-            raise LinkError(f"The core's output is not that of {self._plan.cipher.name}. Lower its clock.")
+            raise LinkError(
+                f"The core's output is not that of {self._plan.cipher.name}. Lower its clock."
+            )
 
     def _read(self, register: int, size: int) -> bytes:
         try:
             return bytes(self._link.fpga_read(register, size))
         except (TypeError, IndexError):  # how the package fails on a missing reply
-            raise LinkError("The FPGA does not answer. Check its bitstream and its clock.") from None
+            raise LinkError(
+                "The FPGA does not answer. Check its bitstream and its clock."
+            ) from None
 
     def close(self) -> None:
         if self._setup.target is None and self._link is not None:

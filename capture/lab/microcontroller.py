@@ -12,7 +12,7 @@ import numpy as np
 from ...common import progress
 from ...common.arrays import Batch
 from ...common.errors import BenchError, InputError
-from ...firmware import BAUD, Variant, build
+from ...firmware import BAUD, Variant, compile_image
 from ..bench import Setup
 from ..plans import Plan
 from ..simpleserial import FRAMINGS, LinkError, Refused, parse_reply
@@ -29,7 +29,9 @@ class Microcontroller:
 
     def __init__(self, variant: Variant, plan: Plan, setup: Setup, scope: Scope) -> None:
         board = setup.board or (scope.device.board.name if scope.virtual else scope.model.board)
-        self.image = build(variant, board=board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol)
+        self.image = compile_image(
+            variant, board=board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
+        )
         self._plan, self._setup, self._scope = plan, setup, scope
         self._link: Any = setup.target
         self._framing = FRAMINGS[setup.protocol]
@@ -37,8 +39,13 @@ class Microcontroller:
         self._timeout = 0.1 if scope.virtual else 1 + setup.settle * 1e-6
         self._changing = plan.varied | {"masks"}
         self._foreign = variant.prebuilt
-        if self._link is not None and not type(self._link).__name__.removesuffix("_CDC") == _CLASSES[setup.protocol]:
-            raise InputError(f"Protocol {setup.protocol} needs a cw.targets.{_CLASSES[setup.protocol]} as its target.")
+        if (
+            self._link is not None
+            and not type(self._link).__name__.removesuffix("_CDC") == _CLASSES[setup.protocol]
+        ):
+            raise InputError(
+                f"Protocol {setup.protocol} needs a cw.targets.{_CLASSES[setup.protocol]} as its target."
+            )
 
     def describe(self) -> dict[str, Any]:
         if self._foreign and not (self.image.variant.prebuilt and self._setup.program):
@@ -63,7 +70,9 @@ class Microcontroller:
         self._link = cw.target(device, getattr(cw.targets, _CLASSES[self._setup.protocol]))
         clock = device.io.clkout if self._scope.nano else device.clock.clkgen_freq
         ratio = clock / self.image.board.clock_hz
-        self._link.baud = round(BAUD[self._setup.protocol] * (ratio if abs(ratio - 1) > 0.02 else 1))
+        self._link.baud = round(
+            BAUD[self._setup.protocol] * (ratio if abs(ratio - 1) > 0.02 else 1)
+        )
 
     def reset(self) -> None:
         for level in ("low", "high_z"):
@@ -156,7 +165,9 @@ class Microcontroller:
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder) / "image.hex").write_text(self.image.intel_hex())
                 try:
-                    cw.program_target(self._scope.device, getattr(cw.programmers, board.programmer), str(path))
+                    cw.program_target(
+                        self._scope.device, getattr(cw.programmers, board.programmer), str(path)
+                    )
                 except Exception as error:
                     raise BenchError(
                         f"Programming the {board.chip} failed ({str(error).splitlines()[:1]}). Check "
@@ -185,7 +196,9 @@ class Microcontroller:
             break
         identity = None if self._foreign else self._identity() or self._identity()
         if identity is None and not self._foreign and not self._setup.program:
-            progress.say("The target runs firmware that is not leakbench's; using the stock commands.")
+            progress.say(
+                "The target runs firmware that is not leakbench's; using the stock commands."
+            )
             self._foreign = True
         elif not self._foreign and identity != self.image.identity:
             raise BenchError(

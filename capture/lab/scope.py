@@ -24,7 +24,11 @@ class MissedError(BenchError):
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
-        yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else [(prefix + name, value)]
+        yield from (
+            _flattened(value, f"{prefix}{name}.")
+            if isinstance(value, Mapping)
+            else [(prefix + name, value)]
+        )
 
 
 def read_settings(given: Any) -> dict[str, Any]:
@@ -69,7 +73,13 @@ class Scope:
             if self.husky and (rate or clock_from_target):
                 device.clock.adc_mul = rate or 4
             elif not self.nano and (rate or clock_from_target):
-                source = f"clkgen_x{rate}" if not clock_from_target else "extclk_dir" if rate == 1 else "extclk_x4"
+                source = (
+                    f"clkgen_x{rate}"
+                    if not clock_from_target
+                    else "extclk_dir"
+                    if rate == 1
+                    else "extclk_x4"
+                )
                 device.clock.adc_src = source
         for name, value in self.settings.items():
             self._assign(name, value)
@@ -99,7 +109,9 @@ class Scope:
             self.device.clock.reset_adc()
             time.sleep(0.2)
         if not self.nano:
-            raise BenchError("The scope's ADC clock does not lock. Check the target's clock and jumpers.")
+            raise BenchError(
+                "The scope's ADC clock does not lock. Check the target's clock and jumpers."
+            )
 
     def reconnect(self) -> None:
         with suppress(Exception):
@@ -134,12 +146,16 @@ class Scope:
 
     def set_gain(self, gain: float) -> None:
         if self.model.gain is None or not self.model.gain[0] <= gain <= self.model.gain[1]:
-            raise InputError(f"The {self.model.name} cannot take a gain of {gain} dB. Its range: {self.model.gain}.")
+            raise InputError(
+                f"The {self.model.name} cannot take a gain of {gain} dB. Its range: {self.model.gain}."
+            )
         self.device.gain.db = self.gain = gain
 
     def set_samples(self, samples: int) -> None:
         if samples > self.most_samples:
-            raise InputError(f"The {self.model.name} holds {self.most_samples:,} samples, not {samples:,}.")
+            raise InputError(
+                f"The {self.model.name} holds {self.most_samples:,} samples, not {samples:,}."
+            )
         self.samples, self._segments = samples, 0
 
     def trigger_cycles(self) -> float | None:
@@ -149,7 +165,11 @@ class Scope:
     def window_end(self, cycles: float) -> int:
         """The sample at which a trigger of this length falls."""
         end, adc = cycles * self.samples_per_cycle, self.device.adc
-        return round(end) if self.nano else max(0, round((end - adc.offset) / adc.decimate) + adc.presamples)
+        return (
+            round(end)
+            if self.nano
+            else max(0, round((end - adc.offset) / adc.decimate) + adc.presamples)
+        )
 
     def most_segments(self) -> int:
         if self.model.segments == "count":
@@ -174,15 +194,25 @@ class Scope:
         start()
         filling = self.model.segments == "fill" and segments > 1
         if device.capture_segmented() if filling else device.capture():
-            raise MissedError("The scope saw no trigger. Check that TIO4 reaches the target's trigger pin.")
+            raise MissedError(
+                "The scope saw no trigger. Check that TIO4 reaches the target's trigger pin."
+            )
         if filling:
             codes = np.rint((device.get_last_trace_segmented()[:segments] + 0.5) * (1 << self.bits))
         else:
             codes = np.asarray(device.get_last_trace(as_int=True))
         if self.husky and (errors := device.adc.errors):
             device.errors.clear()
-            if any("clip" not in each and "gain" not in each for each in str(errors).split(",") if each.strip()):
-                raise MissedError(f"The scope reports: {errors}. Try a larger --settle, or no --batch.")
+            if any(
+                "clip" not in each and "gain" not in each
+                for each in str(errors).split(",")
+                if each.strip()
+            ):
+                raise MissedError(
+                    f"The scope reports: {errors}. Try a larger --settle, or no --batch."
+                )
         if codes.size != segments * self.samples:
-            raise MissedError(f"The scope gave {codes.size:,} samples, not {segments * self.samples:,}.")
+            raise MissedError(
+                f"The scope gave {codes.size:,} samples, not {segments * self.samples:,}."
+            )
         return codes.reshape(segments, -1).astype(self.model.dtype)

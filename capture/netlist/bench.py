@@ -24,13 +24,18 @@ class NetlistBench:
         self.simulator = Simulator(self.netlist, plan.cipher, setup.nets)
         rate, sigma = setup.samples_per_cycle or 1, NOISE * check_noise(setup.noise)
         # One code for each toggle, unless the design is so large that the ADC would overflow.
-        gain = 2.0 ** -max(0, int(np.ceil(np.log2((loads(self.netlist, setup.nets).sum() + 14 * sigma + 4) / _TOP))))
+        gain = 2.0 ** -max(
+            0,
+            int(np.ceil(np.log2((loads(self.netlist, setup.nets).sum() + 14 * sigma + 4) / _TOP))),
+        )
         self._adc = Adc(15, gain, round(7 * sigma * gain) + 1, sigma, rate)
         clocks = self.simulator.run(plan.inputs(PILOT, 64), 0).clocks
         self.cycles = float(clocks.mean())
         self._window = -(-setup.samples // rate) if setup.samples else window_for(clocks)
         self.samples = setup.samples or self._window * rate
-        self.batch_size = int(np.clip((1 << 22) // (self._window * rate) // 1024 * 1024, 1024, 16384))
+        self.batch_size = int(
+            np.clip((1 << 22) // (self._window * rate) // 1024 * 1024, 1024, 16384)
+        )
         self.settings: dict[str, Any] = {
             "bench": "netlist",
             "simulated": True,
@@ -46,7 +51,12 @@ class NetlistBench:
         run = self.simulator.run(inputs, self._window)
         traces = self._adc.digitise(run.power, self._seed, first)[:, : self.samples]
         lengths = run.clocks * np.uint32(self._adc.samples_per_cycle)
-        return {"traces": traces, "length": lengths, "flags": flag_traces(traces, lengths, _TOP), **run.outputs}
+        return {
+            "traces": traces,
+            "length": lengths,
+            "flags": flag_traces(traces, lengths, _TOP),
+            **run.outputs,
+        }
 
     def close(self) -> None:
         """Holds nothing open."""

@@ -49,14 +49,19 @@ def loads(netlist: Netlist, nets: str) -> Array:
     size = max(*every, *(net for port in netlist.ports.values() for net in port)) + 1
     driven = [net for _, pins in netlist.cells for pin, net in pins.items() if pin not in "YQC"]
     weights = 1 + np.bincount(driven, minlength=size)
-    counted = [pins["Q"] for _, pins in netlist.cells if "Q" in pins] if nets == "registers" else every
+    counted = (
+        [pins["Q"] for _, pins in netlist.cells if "Q" in pins] if nets == "registers" else every
+    )
     weights[np.setdiff1d(np.arange(size), np.setdiff1d(counted, [0, 1, *netlist.ports["clk"]]))] = 0
     return weights
 
 
 def _ordered_cells(netlist: Netlist) -> tuple[Array, int]:
     gates = {pins["Y"]: (_KINDS.index(kind), pins) for kind, pins in netlist.cells if "Y" in pins}
-    sources = {out: [n for pin, n in pins.items() if pin != "Y" and n in gates] for out, (_, pins) in gates.items()}
+    sources = {
+        out: [n for pin, n in pins.items() if pin != "Y" and n in gates]
+        for out, (_, pins) in gates.items()
+    }
     sorter, rows = TopologicalSorter(sources), []
     sorter.prepare()
     while ready := sorter.get_ready():  # level by level, and like with like: branches predict well
@@ -74,12 +79,16 @@ class Simulator:
         self.lanes = int(self._library.lane_count())
         weights, ports = loads(netlist, nets), netlist.ports
         cells, gates = _ordered_cells(netlist)
-        by_bit = [np.flatnonzero(weights >> bit & 1) for bit in range(int(weights.max()).bit_length())]
+        by_bit = [
+            np.flatnonzero(weights >> bit & 1) for bit in range(int(weights.max()).bit_length())
+        ]
         by_bit = [np.pad(own, (0, -len(own) % 8)) for own in by_bit]
         spare = len(weights)  # stands in for the inputs that this core lacks
         self._inputs = [name for name in ("key", "block", "key_bytes") if name in ports]
         if cipher.authenticated and not {"stream_in", "stream_out", "stream_take"} <= ports.keys():
-            raise InputError(f"A core for {cipher.name} needs the stream ports. See docs/hardware.md.")
+            raise InputError(
+                f"A core for {cipher.name} needs the stream ports. See docs/hardware.md."
+            )
 
         def port(*names: str) -> Array:
             return np.array([net for name in names for net in ports.get(name, [])], np.int32)
@@ -106,11 +115,15 @@ class Simulator:
         """Encrypt each row, keeping the weighted toggles of its first `capacity` clocks."""
         count, ports, width = len(inputs["key"]), self._netlist.ports, self._numbers["stream_bits"]
         values = cores.port_values(self._cipher, inputs)
-        bits = np.hstack([_port_bits(name, values[name], len(ports[name])) for name in self._inputs])
+        bits = np.hstack(
+            [_port_bits(name, values[name], len(ports[name])) for name in self._inputs]
+        )
         stream = to_bits(values["stream"])[:, : cores.stream_words(values["stream"], width) * width]
         pointers = {name: array.ctypes.data for name, array in self._arrays.items()}
         words = stream.shape[1] // max(width, 1)
-        job = _Job(**self._numbers, **pointers, stream_words=words, capacity=capacity, limit=CLOCK_LIMIT)
+        job = _Job(
+            **self._numbers, **pointers, stream_words=words, capacity=capacity, limit=CLOCK_LIMIT
+        )
         padded = -(-count // self.lanes) * self.lanes
         power, clocks = np.zeros((padded, capacity), np.float32), np.zeros(padded, np.uint32)
 
@@ -120,11 +133,15 @@ class Simulator:
             made = np.zeros((len(ports["result"]) + stream.shape[1], self.lanes // 8), np.uint8)
             outputs = made, made[len(ports["result"]) :], power[first:], clocks[first:]
             if status := native.call(self._library.simulate, c.byref(job), *given, *outputs):
-                raise BenchError(f"{self._netlist.variant.name} {_FAILURES[status]}. See docs/hardware.md.")
+                raise BenchError(
+                    f"{self._netlist.variant.name} {_FAILURES[status]}. See docs/hardware.md."
+                )
             return to_bits(made).T
 
         made = np.vstack(native.in_parallel(part, range(0, count, self.lanes)))[:count]
-        result, streamed = (from_bits(each) for each in np.split(made, [len(ports["result"])], axis=1))
+        result, streamed = (
+            from_bits(each) for each in np.split(made, [len(ports["result"])], axis=1)
+        )
         power = power[:count] * (np.arange(capacity) < clocks[:count, None])
         return Run(cores.outputs(self._cipher, inputs, result, streamed), power, clocks[:count])
 
@@ -132,5 +149,7 @@ class Simulator:
 def _port_bits(name: str, values: Array, width: int) -> Array:
     bits = to_bits(values)
     if bits.shape[1] > width and name != "key_bytes":
-        raise InputError(f"The core's {name} has {width} bits, and needs {bits.shape[1]}. Name its --cipher.")
+        raise InputError(
+            f"The core's {name} has {width} bits, and needs {bits.shape[1]}. Name its --cipher."
+        )
     return np.pad(bits[:, :width], ((0, 0), (0, max(0, width - bits.shape[1]))))

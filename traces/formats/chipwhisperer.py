@@ -116,6 +116,9 @@ def write(traces: TraceSet, path: Path, advance: Any) -> None:
                 f"[Trace Config]\nformat = native\nnumTraces = {len(segment)}\n"
                 f"numPoints = {traces.samples}\nprefix = {prefix}\nscopeSampleRate = 0\n"
             )
-            lines += [f'tracefile{number} = "{folder}/config_{prefix}.cfg"', f"enabled{number} = True"]
+            lines += [
+                f'tracefile{number} = "{folder}/config_{prefix}.cfg"',
+                f"enabled{number} = True",
+            ]
     lines += ["[ChipWhisperer]", "[[General Settings]]", "Project File Version = 1.00", ""]
     write_text(path, "\n".join(lines))

@@ -115,7 +115,9 @@ def _rows(path: Path, dataset: Any, transposed: bool) -> Rows:
         raise InputError(f"{path.name} keeps {dataset.name} in other files. Repack it into one.")
     shape, dtype = dataset.shape, dataset.dtype
     if dtype.hasobject or not shape:
-        raise InputError(f"{dataset.name} in {path.name} is not an array of numbers. Save it as one.")
+        raise InputError(
+            f"{dataset.name} in {path.name} is not an array of numbers. Save it as one."
+        )
     check_expansion(path, dtype.itemsize * math.prod(shape))
     offset = dataset.id.get_offset()
     if offset is None or dtype.names or dataset.id.get_type().get_size() != dtype.itemsize:

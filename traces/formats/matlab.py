@@ -41,7 +41,9 @@ def read(path: Path, options: Options) -> TraceSet:
                 raise InputError(f"{path.name} has no array of samples. Save one as traces.")
             index, meta = pick_channel(channels, options)
             names["traces"] = channels[index]
-            require_memory(8 * sizes[channels[index]], f"Reading {path.name}", "Save it with -v7.3.")
+            require_memory(
+                8 * sizes[channels[index]], f"Reading {path.name}", "Save it with -v7.3."
+            )
             arrays = loadmat(path, variable_names=list(names.values()))
     except (MatReadError, Warning, MemoryError) as error:
         raise damaged(path, error) from None

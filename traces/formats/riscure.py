@@ -23,7 +23,10 @@ def matches(path: Path, head: bytes) -> bool:
         tag, size, place = head[place], head[place + 1], place + 2
         seen.add((tag, size))
         if size & 0x80:
-            size, place = int.from_bytes(head[place : place + size - 128], "little"), place + size - 128
+            size, place = (
+                int.from_bytes(head[place : place + size - 128], "little"),
+                place + size - 128,
+            )
         place += size
     return {(0x41, 4), (0x42, 4), (0x43, 1)} <= seen or head[:2] == b"\x41\x04"
 

@@ -75,7 +75,9 @@ def read(path: Path, options: Options) -> TraceSet:
     start = _first_data_row(path, dialect, [row[skip:] for row in rows], [n for n, _ in opening])
     width = len(rows[start]) - skip
     header = [row[skip : skip + width] for row in rows[:start] if len(row) >= skip + width]
-    table = _table(path, _parse(path, dialect, itertools.chain(opening[start:], lines), skip, width))
+    table = _table(
+        path, _parse(path, dialect, itertools.chain(opening[start:], lines), skip, width)
+    )
     if width == 2 and not header and dialect.separator == "," and not options.layout:
         if all(re.fullmatch(r"\s*[-+]?\d+,\d+([eE][-+]?\d+)?\s*", line) for _, line in opening):
             raise InputError(
@@ -206,7 +208,9 @@ def _interpret(path: Path, table: Rows, header: list[list[str]], options: Option
     else:
         chosen = slice(int(axis), width)
         if options.channel or not options.layout:
-            names = [title or str(i) for i, title in enumerate(titles[axis:] or [""] * (width - axis), 1)]
+            names = [
+                title or str(i) for i, title in enumerate(titles[axis:] or [""] * (width - axis), 1)
+            ]
             index, facts = pick_channel(names, options)
             chosen, meta = slice(axis + index, axis + index + 1), meta | facts
         traces = np.array(table[0:count][:, chosen].T, order="C")

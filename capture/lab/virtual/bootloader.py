@@ -65,5 +65,7 @@ class Bootloader:
                 if command == _READ:
                     self._output += old
                 else:  # writing can only clear bits
-                    self._flash[at : at + size] = bytes(a & b for a, b in zip(old, rest, strict=False))
+                    self._flash[at : at + size] = bytes(
+                        a & b for a, b in zip(old, rest, strict=False)
+                    )
         return b""

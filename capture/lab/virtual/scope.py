@@ -182,23 +182,45 @@ class VirtualScope:
         self._triggered(pulses)
         if output and pulses and self._happens(self.faults.corrupt_reply):
             place = int(self._random.integers(len(output)))
-            output = output[:place] + bytes([output[place] ^ 1 << int(self._random.integers(4))]) + output[place + 1 :]
-        (self._usb.late if pulses and self._happens(self.faults.late_reply) else self._usb.waiting).extend(output)
+            output = (
+                output[:place]
+                + bytes([output[place] ^ 1 << int(self._random.integers(4))])
+                + output[place + 1 :]
+            )
+        (
+            self._usb.late
+            if pulses and self._happens(self.faults.late_reply)
+            else self._usb.waiting
+        ).extend(output)
 
     def _triggered(self, pulses: list[Array]) -> None:
-        if self._pulses is not None and (self._model.gain is None or self.trigger.triggers == "tio4"):
-            self._pulses += [each for each in pulses if not self._happens(self.faults.missed_trigger)]
+        if self._pulses is not None and (
+            self._model.gain is None or self.trigger.triggers == "tio4"
+        ):
+            self._pulses += [
+                each for each in pulses if not self._happens(self.faults.missed_trigger)
+            ]
 
     def _finish(self, segments: int, samples: int) -> bool:
         self._require_connection()
         pulses, self._pulses = self._pulses or [], None
         failed, nano = len(pulses) < segments, self._model.gain is None
-        if (failed and nano) or (len(self._codes) == segments * samples and segments == 1 and self._happens(self.faults.repeated_trace)):
+        if (failed and nano) or (
+            len(self._codes) == segments * samples
+            and segments == 1
+            and self._happens(self.faults.repeated_trace)
+        ):
             return failed
         if nano:
             rate, first, step = self.adc.clk_freq / (self.io.clkout or 7.5e6), 0, 1
         else:
-            rate = self.clock.adc_mul if self._model.segments == "count" else 4 if "x4" in self.clock.adc_src else 1
+            rate = (
+                self.clock.adc_mul
+                if self._model.segments == "count"
+                else 4
+                if "x4" in self.clock.adc_src
+                else 1
+            )
             first, step = self.adc.offset - self.adc.presamples, self.adc.decimate
             vars(self.adc)["trig_count"] = len(pulses[-1]) * rate if pulses else 0
         power = np.full((segments, samples), _IDLE, np.float32)

@@ -14,9 +14,13 @@ Allowed = tuple[Any, ...] | range | Callable[[Any], bool] | None
 class Group:
     """Each setting is (its first value, what it may be set to); None makes it read-only."""
 
-    def __init__(self, name: str, changed: Callable[[str, Any], None], **settings: tuple[Any, Allowed]) -> None:
+    def __init__(
+        self, name: str, changed: Callable[[str, Any], None], **settings: tuple[Any, Allowed]
+    ) -> None:
         vars(self).update({key: value for key, (value, _) in settings.items()})
-        vars(self).update(_name=name, _changed=changed, _allowed={k: a for k, (_, a) in settings.items()})
+        vars(self).update(
+            _name=name, _changed=changed, _allowed={k: a for k, (_, a) in settings.items()}
+        )
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"This scope model has no {vars(self).get('_name')}.{name}")
@@ -45,7 +49,10 @@ def groups_for(model: ScopeModel, changed: Callable[[str, Any], None]) -> dict[s
         io["clkout"] = (0, (0, *(240e6 / 2**power for power in range(7))))
         adc |= {"clk_freq": (7.5e6, _between(3.75e6, 30e6)), "clk_src": ("int", ("int", "ext"))}
         return {name: Group(name, changed, **table) for name, table in tables.items()}
-    io |= {"hs2": (None, ("clkgen", "glitch", "disabled", None)), "target_pwr": (True, (True, False))}
+    io |= {
+        "hs2": (None, ("clkgen", "glitch", "disabled", None)),
+        "target_pwr": (True, (True, False)),
+    }
     adc |= {
         "offset": (0, range(2**32)),
         "presamples": (0, (0, *range(8, 32768)) if husky else range(model.most_samples)),
@@ -61,7 +68,11 @@ def groups_for(model: ScopeModel, changed: Callable[[str, Any], None]) -> dict[s
         "reset_adc": (lambda: None, None),
     }
     if husky:
-        adc |= {"segments": (1, range(1, 65536)), "bits_per_sample": (12, (8, 12)), "errors": (False, None)}
+        adc |= {
+            "segments": (1, range(1, 65536)),
+            "bits_per_sample": (12, (8, 12)),
+            "errors": (False, None),
+        }
         clock |= {"clkgen_src": ("system", ("system", "extclk")), "adc_mul": (4, range(1, 65))}
     else:
         adc["fifo_fill_mode"] = ("normal", ("normal", "segment"))

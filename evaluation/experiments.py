@@ -1,0 +1,230 @@
+"""Comparisons that take one command: the published AES experiment, Grain's parallelism, and the
+table of countermeasures."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..analysis import figures
+from ..analysis.cpa import cpa
+from ..analysis.cpa_result import CpaResult
+from ..analysis.result import RESULT_VERSION, Result, table
+from ..capture import record
+from ..common import progress
+from ..common.errors import choose
+from ..common.files import PathLike
+from ..firmware import VARIANTS
+from .assessment import assess
+from .costs import cost, disclosure_text
+from .output import write_folder
+from .strategies import HARDWARE_LIMIT, SOFTWARE_LIMIT
+
+FILES = ("result.json", "plot.png")
+_PUBLISHED = {"aes-round-rtl": (4000, 16), "aes32-rtl": (20_000, 12)}
+"""Traces and key bytes, from Dharani's paper."""
+
+
+@dataclass(frozen=True)
+class Experiment(Result):
+    """A table, a plot, and the attacks behind them by name."""
+
+    title: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+    attacks: dict[str, CpaResult] = field(repr=False)
+    _draw: figures.Draw = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": RESULT_VERSION,
+            "title": self.title,
+            "simulated": True,
+            "rows": [dict(zip(self.columns, row, strict=True)) for row in self.rows],
+            "attacks": {name: result.to_json() for name, result in self.attacks.items()},
+        }
+
+    def __str__(self) -> str:
+        rows = [
+            [f"{cell:,}" if isinstance(cell, int) else cell for cell in row] for row in self.rows
+        ]
+        return f"{self.title} (simulation)\n\n{table(self.columns, rows, left=2)}"
+
+    def plot(self, ax: Any = None) -> Any:
+        return self._draw(ax)
+
+    def save(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write result.json and plot.png."""
+        write_folder(folder, FILES, (self.to_json(), figures.render(self.plot, "png")), force)
+
+
+def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
+    n, attacks, rows, traces = n or 20_000, {}, [], None
+
+    def row(core: str, attack: str, result: CpaResult, work: str) -> tuple[Any, ...]:
+        missed = (
+            " ".join(str(index) for index, part in enumerate(result.parts) if part.rank != 1)
+            or "none"
+        )
+        needed = disclosure_text(result.traces_to_disclosure, n)
+        return (
+            core,
+            attack,
+            result.key_bytes,
+            missed,
+            needed,
+            "yes" if result.verified else "no",
+            work,
+        )
+
+    for core, (count, found) in _PUBLISHED.items():
+        traces = record(core, n, seed=seed)
+        attacks[core] = cpa(traces, model="aes-last-round", steps=40, seed=seed)
+        rows += [(core, "published", found, "-", f"{found} bytes at {count:,}", "-", "-")]
+        rows += [row(core, "aes-last-round", attacks[core], "-")]
+    assert traces is not None
+    finished = cpa(traces, model="aes-last-round", enumerate_bits=bits, steps=1, experiments=0)
+    work = (
+        finished.enumeration
+        and f"{finished.enumeration.candidates:,} keys, {finished.enumeration.seconds:.1f} s"
+    )
+    rows.append(row("aes32-rtl", f"the same, --enumerate {bits}", finished, work or "not needed"))
+    started = time.perf_counter()
+    cpa(traces, model="aes-datapath-32", steps=1, experiments=0)
+    work = f"{time.perf_counter() - started:.2f} s"
+    attacks["aes32-rtl, datapath model"] = better = cpa(
+        traces, model="aes-datapath-32", steps=40, seed=seed
+    )
+    rows.append(row("aes32-rtl", "aes-datapath-32", better, work))
+
+    def draw(ax: Any) -> Any:
+        for index, (name, result) in enumerate(attacks.items()):
+            ax = result.plot(ax, label=name, series=index)
+        ax.plot(
+            *zip(*_PUBLISHED.values(), strict=True),
+            "k*",
+            markersize=11,
+            label="published",
+            zorder=5,
+        )
+        figures.count_axis(ax, True)
+        figures.legend(ax, 4)
+        return figures.axis(
+            ax,
+            "Last-round CPA at gate level (simulation), with 95% bands",
+            "traces",
+            "bytes of round key 10",
+        )
+
+    columns = (
+        "core",
+        "attack",
+        "key bytes",
+        "missed",
+        "traces to disclosure",
+        "key verified",
+        "work",
+    )
+    return Experiment(
+        f"The 32-bit AES datapath against a round-based core, {n:,} traces",
+        columns,
+        rows,
+        attacks,
+        draw,
+    )
+
+
+def _parallelism(n: int | None, seed: int, _: int) -> Experiment:
+    n, attacks = n or HARDWARE_LIMIT, {}
+    names = {
+        int(name.rpartition("x")[2]): name
+        for name in VARIANTS
+        if name.startswith("grain128aead-rtl")
+    }
+    with progress.task("Attacking", len(names), "cores") as task:
+        for name in names.values():
+            attacks[name] = cpa(record(name, n, seed=seed), experiments=0)
+            task.advance()
+    needed = {bits: attacks[name].traces_to_disclosure for bits, name in names.items()}
+
+    def draw(ax: Any) -> Any:
+        ax = figures.axis(
+            ax, "Grain-128AEAD at gate level (simulation)", "bits a clock", "traces to disclosure"
+        )
+        ax.plot(
+            list(needed),
+            [each or float("nan") for each in needed.values()],
+            label="key recovered",
+            **figures.style(0),
+        )
+        if standing := [bits for bits, each in needed.items() if not each]:
+            ax.plot(standing, [n] * len(standing), "^", color=figures.RED, label=f"more than {n:,}")
+        figures.count_axis(ax, True)
+        ax.set(xticks=list(needed), ylim=(0, 1.05 * max(each or n for each in needed.values())))
+        figures.count_axis(ax, False, "y")
+        figures.legend(ax)
+        return ax
+
+    rows = [
+        (name, attacks[name].model, bits, disclosure_text(needed[bits], n))
+        for bits, name in names.items()
+    ]
+    return Experiment(
+        "Traces to disclosure against parallelism",
+        ("core", "attack", "bits a clock", "traces to disclosure"),
+        rows,
+        attacks,
+        draw,
+    )
+
+
+def _countermeasures(n: int | None, seed: int, _: int) -> Experiment:
+    n = n or SOFTWARE_LIMIT
+    protected = {variant.ciphers[0] for variant in VARIANTS.values() if variant.countermeasures}
+    chosen = [
+        each for each in VARIANTS.values() if each.ciphers[0] in protected and not each.hardware
+    ]
+    costs, rows = cost(*chosen, attack=True, n=n, seed=seed), []
+    for each in costs.variants:
+        test = assess(each.name, n, seed=seed)
+        first = test.worst.traces_to_detection
+        leak = f"{first:,}" if first else test.verdict if test.timing else f"none in {n:,}"
+        needed = disclosure_text(each.traces_to_disclosure, each.attack_traces)
+        rows.append(
+            (
+                each.name,
+                each.attack if each.traces_to_disclosure else "-",
+                needed,
+                leak,
+                each.cycles,
+                each.flash,
+                each.ram,
+            )
+        )
+    columns = (
+        "variant",
+        "strongest attack",
+        "traces to disclosure",
+        "first-order leak at",
+        "cycles",
+        "flash",
+        "RAM",
+    )
+    return Experiment("Countermeasures", columns, rows, {}, costs.plot)
+
+
+EXPERIMENTS: dict[str, Callable[[int | None, int, int], Experiment]] = {
+    "datapath": _datapath,
+    "parallelism": _parallelism,
+    "countermeasures": _countermeasures,
+}
+
+
+def experiment(
+    name: str, *, n: int | None = None, seed: int = 0, enumerate_bits: int = 34
+) -> Experiment:
+    """Run `datapath`, `parallelism` or `countermeasures`, with at most `n` traces an attack.
+
+    enumerate_bits: how far `datapath` searches for the bytes that its first attack misses.
+    """
+    return choose("experiment", name, EXPERIMENTS)(n, seed, enumerate_bits)

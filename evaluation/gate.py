@@ -1,0 +1,134 @@
+"""The regression gate: measure each check of a suite, and judge it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ..analysis.cpa_result import CpaResult
+from ..analysis.verdicts import LEAK, NO_LEAK
+from ..common import progress
+from ..common.errors import InputError
+from ..common.files import PathLike
+from .assessment import Assessment, assess
+from .baseline import Measurement, compare, read_baseline, write_baseline
+from .footprint import measure
+from .gate_result import FILES, GateResult, Outcome
+from .output import check_folder
+from .strategies import attack_variant, name_of
+from .suite import Check, read_suite
+
+
+def regress(
+    suite: PathLike = "leakbench.toml",
+    folder: PathLike | None = None,
+    *,
+    update: bool = False,
+    seed: int | None = None,
+    force: bool = False,
+) -> GateResult:
+    """Run a suite against its expectations and its baseline; see `passed`.
+
+    update: rewrite the baseline in place of comparing with it, if every expectation holds.
+    folder: where to write report.html, junit.xml, summary.md and result.json.
+    """
+    plan = read_suite(Path(suite))
+    if folder is not None:
+        check_folder(folder, FILES, force)
+    baseline = read_baseline(plan.baseline) if plan.baseline.exists() and not update else None
+    outcomes = []
+    with progress.task("Checking", len(plan.checks), "builds") as task:
+        for check in plan.checks:
+            task.note, outcome = check.name, run_check(check, plan.seed if seed is None else seed)
+            if baseline is not None:
+                missing = [], ["It is not in the baseline yet. Add it with --update."]
+                failures, notes = (
+                    compare(outcome.measurement, baseline[check.name])
+                    if check.name in baseline
+                    else missing
+                )
+                outcome = replace(outcome, failures=outcome.failures + failures, notes=notes)
+            outcomes.append(outcome)
+            task.advance()
+    notes = ["There is no baseline, so the expectations alone decide."] * (baseline is None)
+    if update and any(outcome.failures for outcome in outcomes):
+        notes = [f"{plan.baseline.name} was left as it is, since expectations fail."]
+    elif update:
+        write_baseline(plan.baseline, {outcome.name: outcome.measurement for outcome in outcomes})
+        notes = [f"Wrote {plan.baseline.name}."]
+    if any(outcome.simulated for outcome in outcomes):
+        notes.append(
+            "Traces are simulated."
+            if all(o.simulated for o in outcomes)
+            else "Some traces are simulated."
+        )
+    result = GateResult(Path(suite).name, outcomes, notes)
+    if folder is not None:
+        result.save(folder, force=force)
+    return result
+
+
+def run_check(check: Check, seed: int) -> Outcome:
+    cost, expects, failures = (
+        measure(check.variant, check.setup, check.inputs.get("cipher")),
+        check.expects,
+        [],
+    )
+    measurement = Measurement(cost.toolchain, cost.cycles, cost.flash or cost.area_ge or 0)
+    if cost.cycles > expects.get("max_cycles", cost.cycles):
+        failures.append(
+            f"It takes {cost.cycles:,} cycles, and the budget is {expects['max_cycles']:,}."
+        )
+
+    assessment = attack = None
+    if count := expects.get("no_leak_in") or expects.get("must_leak_in"):
+        assessment = _assess(check, count, seed)
+        found = {
+            "leak_traces": assessment.worst.traces,
+            "max_t": round(assessment.worst.orders[0].max_t, 1),
+        }
+        measurement = replace(measurement, leak=assessment.verdict, **found)
+        if assessment.verdict != (NO_LEAK if "no_leak_in" in expects else LEAK):
+            control = "This control must leak. " * ("must_leak_in" in expects)
+            failures.append(
+                f"{control}Fixed against random {assessment.varied}. {assessment.headline}"
+            )
+
+    if count := max(expects.get("survives", 0), expects.get("falls_in", 0)):
+        attack = _attack(check, max(count, 32), seed)
+        needed = [attack.traces_to_disclosure, *(attack.band.disclosures if attack.band else ())]
+        found = {"attack_traces": attack.traces, "disclosures": [each or 0 for each in needed]}
+        measurement = replace(measurement, attack=name_of(attack), **found)
+        typical = measurement.typical
+        if typical and typical <= expects.get("survives", 0):
+            failures.append(
+                f"It must survive {expects['survives']:,} traces, and falls to {typical:,} ({name_of(attack)})."
+            )
+        if "falls_in" in expects and (not typical or typical > expects["falls_in"]):
+            failures.append(
+                f"This control must fall within {expects['falls_in']:,} traces, and does not."
+            )
+    simulated = check.setup.bench != "chipwhisperer" or str(check.setup.scope).startswith("virtual")
+    return Outcome(
+        check.name, failures, [], measurement, simulated, check.variant.hardware, assessment, attack
+    )
+
+
+def _assess(check: Check, count: int, seed: int) -> Assessment:
+    """The first plan that does not come out clean, or the last."""
+    for plan in check.plans:
+        options = {
+            "setup": check.setup,
+            "plan": plan,
+            "fixed_values": check.fixed_values,
+            "seed": seed,
+        }
+        found = assess(check.variant, count, **options, **check.inputs)
+        if found.verdict != NO_LEAK or plan == check.plans[-1]:
+            return found
+    raise AssertionError("a suite's list of plans is never empty")
+
+
+def _attack(check: Check, count: int, seed: int) -> CpaResult:
+    attempts = attack_variant(check.variant, count, check.setup, seed, **check.inputs)
+    if attempts is None:
+        raise InputError(f"There is no attack on the cipher of {check.name}. Use no_leak_in.")
+    return attempts.strongest

@@ -1,0 +1,178 @@
+"""The attacks that suit a variant, tried on more and more traces until one of them wins."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..analysis.alignment import align
+from ..analysis.attacks import Attack, ByteAttack, attacks_on
+from ..analysis.cpa import cpa
+from ..analysis.cpa_result import CpaResult
+from ..analysis.models import TableModel
+from ..analysis.preprocess import crop, integrate, loop_periods
+from ..analysis.profiled import prepared_together, profile
+from ..capture import Setup, campaign, check_count, record
+from ..common.errors import InputError
+from ..common.files import PathLike, cache_folder
+from ..firmware import Variant, get_variant
+from ..traces import StoreWriter, TraceSet, load
+
+SOFTWARE_LIMIT, HARDWARE_LIMIT = 10_000, 50_000
+_FIRST_TRY, _GROWTH = 1000, 5
+_PROFILING = 10_000
+_ENOUGH_FOR_A_START = 8192
+Prepare = Callable[[TraceSet], TraceSet]
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """Every attack that was tried, the strongest first. `blind` is the strongest that needs no
+    profiling device."""
+
+    results: list[CpaResult]
+    blind: CpaResult = field(repr=False)
+
+    @property
+    def strongest(self) -> CpaResult:
+        return self.results[0]
+
+
+def name_of(result: CpaResult) -> str:
+    steps = [each for each in result.source.get("preprocessing", ()) if not each.startswith("crop")]
+    return ", ".join([result.model, *steps, result.method])
+
+
+def _weakness(result: CpaResult) -> tuple[float, float]:
+    found = result.curve[-1] if result.curve else None
+    share = (found.key_bytes + found.key_bits / 1000) / result.key_length if found else 0
+    return result.traces_to_disclosure or math.inf, -share
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    attack: Attack
+    prepare: Prepare
+    order: int = 1
+
+    def run(self, traces: TraceSet, **options: Any) -> CpaResult:
+        return cpa(
+            self.prepare(traces),
+            model=self.attack,
+            cipher=self.attack.cipher,
+            order=self.order,
+            **options,
+        )
+
+
+def _start_only(traces: TraceSet) -> TraceSet:
+    """Attacks on words work on the first rounds, and are slow on long traces."""
+    keep = max(_ENOUGH_FOR_A_START, traces.samples // 4)
+    return crop(traces, 0, keep) if keep < traces.samples else traces
+
+
+def _recipes(
+    variant: Variant, attacks: list[Attack], traces: TraceSet, last_resort: bool
+) -> Iterator[_Recipe]:
+    # Of the user's own randomised code we may know nothing, so in the end everything is tried.
+    unknown = (
+        last_resort and not variant.countermeasures and (variant.randomised or variant.prebuilt)
+    )
+    usual = attacks[0]
+    start: Prepare = (lambda own: own) if isinstance(usual, ByteAttack) else _start_only
+    yield from (_Recipe(attack, start) for attack in attacks)
+    if "delays" in variant.countermeasures or ("length" in traces and np.ptp(traces["length"])):
+        yield _Recipe(usual, lambda own: align(start(own), "elastic"))
+    if "shuffling" in variant.countermeasures or unknown:
+        for period in loop_periods(traces):
+            for turns in (turns for turns in (4, 16) if turns * period < traces.samples):
+                yield _Recipe(
+                    usual,
+                    lambda own, turns=turns, period=period: integrate(start(own), turns, period),
+                )
+    if (
+        last_resort
+        and ("masking" in variant.countermeasures or unknown)
+        and isinstance(usual, ByteAttack)
+    ):
+        yield _Recipe(usual, start, order=2)
+
+
+def attack_variant(
+    variant: PathLike | Variant,
+    limit: int | None,
+    setup: Setup | None,
+    seed: int,
+    band: bool = True,
+    **inputs: Any,
+) -> Attempts | None:
+    """None if there is no attack on this cipher."""
+    variant = get_variant(variant, inputs.get("cipher"))
+    limit = (HARDWARE_LIMIT if variant.hardware else SOFTWARE_LIMIT) if limit is None else limit
+    check_count(limit)
+    if limit < 32:
+        raise InputError(f"{limit} traces are too few for an evaluation. Ask for at least 32.")
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
+        path, tried, traces = Path(folder) / variant.name.replace("/", "_"), [], None
+        with campaign(variant, setup, seed=seed, **inputs) as running:
+            attacks = [
+                a
+                for a in attacks_on(running.plan.cipher).values()
+                if a.hardware in (None, variant.hardware)
+            ]
+            if not attacks:
+                return None
+            with StoreWriter(path, limit, running.meta) as store:
+                while store.committed < limit and not any(r.traces_to_disclosure for _, r in tried):
+                    running.run(
+                        store.committed,
+                        min(limit, max(_FIRST_TRY, _GROWTH * store.committed)),
+                        store.append,
+                    )
+                    traces = load(path).replace(meta={"format": "captured for this evaluation"})
+                    recipes = _recipes(variant, attacks, traces, store.committed == limit)
+                    tried = [(recipe, recipe.run(traces, experiments=0)) for recipe in recipes]
+        assert traces is not None
+        tried.sort(key=lambda pair: _weakness(pair[1]))
+        (best, blind), others = tried[0], [result for _, result in tried[1:]]
+        if band and (blind.traces_to_disclosure or traces.samples * len(traces) < 1e8):
+            blind = best.run(traces, seed=seed)
+        if best.order == 1 and blind.traces_to_disclosure and _can_profile(best.attack):
+            options = inputs | {
+                "plan": "profile",
+                "seed": (seed + 1) % 2**63,
+                "setup": _same_window(setup, traces),
+            }
+            own = record(
+                variant, max(_PROFILING, len(traces)), path.with_suffix(".profiling"), **options
+            )
+            others.append(
+                _with_templates(best, own, traces[: 16 * blind.traces_to_disclosure], band, seed)
+            )
+        return Attempts(sorted([blind, *others], key=_weakness), blind)
+
+
+def _can_profile(attack: Attack) -> bool:
+    return (
+        isinstance(attack, ByteAttack)
+        and not attack.staged
+        and isinstance(attack.model, TableModel)
+    )
+
+
+def _same_window(setup: Setup | None, traces: TraceSet) -> Setup:
+    return replace(setup or Setup(), samples=traces.samples, gain=traces.meta.get("gain"))
+
+
+def _with_templates(
+    recipe: _Recipe, profiling: TraceSet, traces: TraceSet, band: bool, seed: int
+) -> CpaResult:
+    traces, profiling = prepared_together(recipe.prepare, traces, profiling)
+    labels = "weight" if recipe.attack.hardware else "value"  # 256 classes drown in a core's noise
+    learnt = profile(profiling, cipher=recipe.attack.cipher, model=recipe.attack, labels=labels)
+    return cpa(traces, method=learnt, experiments=None if band else 0, seed=seed)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .analysis.snr import snr
     from .analysis.ttest import TTest
     from .analysis.tvla import tvla
+    from .analysis.viewing import plot_traces
     from .capture import Setup, record
     from .capture.lab.virtual import Faults, VirtualScope
     from .ciphers import Cipher, block_operation, get_cipher
@@ -65,6 +66,7 @@ __all__ = [
     "info",
     "integrate",
     "load",
+    "plot_traces",
     "profile",
     "record",
     "register",
@@ -86,6 +88,7 @@ _HOMES = {
     ".analysis.snr": "snr",
     ".analysis.ttest": "TTest",
     ".analysis.tvla": "tvla",
+    ".analysis.viewing": "plot_traces",
     ".capture": "Setup record",
     ".capture.lab.virtual": "Faults VirtualScope",
     ".ciphers": "Cipher block_operation get_cipher",

@@ -54,7 +54,8 @@ def align(
     name, *other = options
     if other:
         rigid, elastic = (convert(pilot).var(axis=0, dtype=float) for convert in options.values())
-        # Elastic alignment fits some of the noise too, so it must win clearly, and nearly everywhere.
+        # Elastic alignment fits some of the noise too, so it must win clearly, and nearly
+        # everywhere.
         name = other[0] if np.mean(rigid > 3 * elastic) > 0.5 else name
     return step(traces, name, options[name])
 

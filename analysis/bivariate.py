@@ -73,5 +73,6 @@ def bivariate(
     finding = Finding.of(
         2, t, sure, limit, blind, test="bivariate", partner=int(partner[np.abs(t).argmax()])
     )
-    note = f"The bivariate test covers samples up to {(bands - 1) * side:,} apart. Crop to see further."
+    reach = (bands - 1) * side
+    note = f"The bivariate test covers pairs of samples up to {reach:,} apart, and not all."
     return finding, [note] if bands < len(blocks) else []

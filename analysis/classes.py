@@ -104,7 +104,8 @@ class ClassSums:
         return best, guess, runner_up
 
     def explained(self, counts: Array) -> Array:
-        """(targets, columns): the sum of squares between classes, given their (targets, 256) sizes."""
+        """(targets, columns): the sum of squares between classes, given their (targets, 256)
+        sizes."""
         out = np.zeros((self.targets, len(self._reference)))
         self._reduce("explained", self._job(), 1 / np.maximum(counts, 1), out.shape[1], out)
         return np.maximum(out[:, : self.columns] - self.totals[0] ** 2 / self.count, 0)

@@ -1,6 +1,7 @@
 """Pearson's correlation between traces and a model, for every guess, as an accumulator."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from typing import Self
 
@@ -88,7 +89,10 @@ class TableCorrelation:
             planes = tables[:, None]
         else:  # weight(a ^ b) - 4 is the sum over bits of (a - 1/2) * (1 - 2b)
             planes = to_bits(tables[:, :, None]).swapaxes(1, 2) - 0.5
-        self._spectra = np.ascontiguousarray(planes @ _HADAMARD / 256, np.float32)
+            tables = tables.astype(np.int16)
+        self._spectra = np.ascontiguousarray(
+            np.einsum("tpc,cf->tpf", planes, _HADAMARD) / 256, np.float32
+        )
         shared = model.table.ndim == 1
         self._shifted = [tables[0][XOR]] * parts if shared else [table[XOR] for table in tables]
         self._moments = np.zeros((parts, 2, 256))
@@ -124,7 +128,7 @@ class GeneralCorrelation:
         traces = prepared(batch["traces"], len(self._means[1]) if self.count else None)[0]
         added, peaks = copy.deepcopy(self, {id(self.model): self.model}), []
         edges = sorted({0, *ends, *range(0, len(traces), 2048), len(traces)})
-        for first, stop in zip(edges, edges[1:], strict=False):
+        for first, stop in itertools.pairwise(edges):
             rows = {name: values[first:stop] for name, values in batch.items()}
             predicted = np.stack([self.model.predict(rows, guess) for guess in range(256)], axis=2)
             added._add(predicted.reshape(stop - first, -1).astype(float), traces[first:stop])

@@ -1,5 +1,6 @@
 """Key recovery from a set: run an attack blind, verify its key, then score it."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -104,10 +105,23 @@ def cpa(
             )
     parts = _parts(last, truth, pairs)
     return CpaResult(
-        len(traces), attack.cipher.name, attack.name, title, key.hex() if key else None, verified,
-        attack.key_name, last.attacked.tobytes().hex(), curve, band, parts, notes + _tie_notes(parts),
-        source_of(traces), seed, enumeration, last.detail.leaders if last.detail and pairs is None else None,
-    )  # fmt: skip
+        len(traces),
+        attack.cipher.name,
+        attack.name,
+        title,
+        key.hex() if key else None,
+        verified,
+        attack.key_name,
+        last.attacked.tobytes().hex(),
+        curve,
+        band,
+        parts,
+        notes + _tie_notes(parts),
+        source_of(traces),
+        seed,
+        enumeration,
+        last.detail.leaders if last.detail and pairs is None else None,
+    )
 
 
 def _check_options(
@@ -136,7 +150,7 @@ def _varies(traces: TraceSet, name: str) -> Array:
     first = traces.read(0, 1, [name])[name]
     changes = np.zeros(first.shape[1], bool)
     edges = [0, *range(64, len(traces), 1 << 18), len(traces)]
-    for start, stop in zip(edges, edges[1:], strict=False):
+    for start, stop in itertools.pairwise(edges):
         rows = traces.read(start, stop, [name])[name]
         if rows.tobytes() != first.tobytes() * len(rows):
             changes |= (rows != first).any(axis=0)

@@ -106,7 +106,8 @@ class CpaResult(Result):
         check = {True: "verified", False: "fails the stored pair", None: "not verified"}
         lines = [
             self.headline,
-            f"{origin(self.source)}; {self.traces:,} traces; {self.cipher}, {self.model}, {self.method}",
+            f"{origin(self.source)}; {self.traces:,} traces; {self.cipher}, {self.model}, "
+            f"{self.method}",
             f"key: {self.key} ({check[self.verified]})" if self.key else "key: undecided",
         ]
         if self.attacked_key != self.key:
@@ -119,10 +120,16 @@ class CpaResult(Result):
 
     def _parts_table(self) -> str:
         rows = [
-            (index, f"{p.guess:02x}" + "?" * bool(p.ties), f"{p.score:.4g}", f"{p.runner_up:.4g}",
-             " x ".join(str(s) for s in (p.sample, p.partner) if s is not None) or "-", p.rank or "-")
+            (
+                index,
+                f"{p.guess:02x}" + "?" * bool(p.ties),
+                f"{p.score:.4g}",
+                f"{p.runner_up:.4g}",
+                " x ".join(str(s) for s in (p.sample, p.partner) if s is not None) or "-",
+                p.rank or "-",
+            )
             for index, p in enumerate(self.parts)
-        ]  # fmt: skip
+        ]
         return (
             table(("byte", "guess", "score", "next", "sample", "true rank"), rows) if rows else ""
         )
@@ -137,10 +144,15 @@ class CpaResult(Result):
             self.curve[-1:] if needed < self.traces else []
         )
         rows = [
-            (f"{p.traces:,}", p.key_bytes, ("#" * p.key_bytes).ljust(self.key_length, "."), p.key_bits,
-             "-" if p.security_bits is None else "{:.0f} to {:.0f}".format(*p.security_bits))
+            (
+                f"{p.traces:,}",
+                p.key_bytes,
+                ("#" * p.key_bytes).ljust(self.key_length, "."),
+                p.key_bits,
+                "-" if p.security_bits is None else "{:.0f} to {:.0f}".format(*p.security_bits),
+            )
             for p in shown
-        ]  # fmt: skip
+        ]
         titles = ("traces", "key bytes", "in file order", "key bits", "bits left")
         return table(titles, rows) if rows else ""
 
@@ -148,10 +160,16 @@ class CpaResult(Result):
         if self.band is None:
             return ""
         rows = [
-            (f"{p.traces:,}", f"{p.key_bytes:.1f}", f"{p.low:.1f} to {p.high:.1f}", f"{p.key_bits:.0f}",
-             f"{p.success_rate:.0%}", "-" if p.guessing_entropy is None else f"{p.guessing_entropy:.2f}")
+            (
+                f"{p.traces:,}",
+                f"{p.key_bytes:.1f}",
+                f"{p.low:.1f} to {p.high:.1f}",
+                f"{p.key_bits:.0f}",
+                f"{p.success_rate:.0%}",
+                "-" if p.guessing_entropy is None else f"{p.guessing_entropy:.2f}",
+            )
             for p in self.band.points[::-2][::-1]
-        ]  # fmt: skip
+        ]
         titles = ("traces", "key bytes", "95% band", "key bits", "success", "guessing entropy")
         return f"{self._band_name()}:\n{table(titles, rows)}"
 
@@ -161,7 +179,8 @@ class CpaResult(Result):
         return f"Mean of {self.band.experiments} {kind} experiments"
 
     def plot(self, ax: Any = None, *, label: str | None = None, series: int = 0) -> Any:
-        """Key bytes against traces. To compare attacks on one axis, give each a label and series."""
+        """Key bytes against traces. To compare attacks on one axis, give each a label and
+        series."""
         title = "" if label else f"{origin(self.source)}: {self.model}"
         ax = figures.axis(ax, title, "traces", f"bytes of {self.key_name}")
         look = figures.style(series)

@@ -122,10 +122,14 @@ def repeat(
         entropies = [p.guessing_entropy for p in found if p.guessing_entropy is not None]
         summary.append(
             BandPoint(
-                count, mean, max(0.0, mean - margin), min(float(key_bytes), mean + margin),
+                count,
+                mean,
+                max(0.0, mean - margin),
+                min(float(key_bytes), mean + margin),
                 float(np.mean([point.key_bits for point in found])),
-                float((sizes == key_bytes).mean()), float(np.mean(entropies)) if entropies else None,
+                float((sizes == key_bytes).mean()),
+                float(np.mean(entropies)) if entropies else None,
             )
-        )  # fmt: skip
+        )
     disclosures = [disclosure(curve, key_bytes) for curve in curves]
     return Band("disjoint" if disjoint else "reshuffled", experiments, summary, disclosures)

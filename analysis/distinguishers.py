@@ -1,6 +1,7 @@
 """Scorers for when the leakage is not a Hamming weight: linear regression, mutual information."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -24,7 +25,7 @@ def _batches(
     traces: TraceSet, model: TableModel, counts: Sequence[int], part: int, columns: tuple[int, int]
 ) -> Iterator[tuple[Array, Array, Array, bool]]:
     edges = sorted({*range(0, counts[-1], _ROWS), *counts})
-    for first, stop in zip(edges, edges[1:], strict=False):
+    for first, stop in itertools.pairwise(edges):
         batch = traces.read(first, stop)
         classes = model.classes(batch)
         other = model.others(batch)[:, part].astype(int) if model.others else 0

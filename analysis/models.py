@@ -40,6 +40,11 @@ class TableModel:
         return (WEIGHT if self.leakage is None else self.leakage)[values]
 
 
+class JointModel(TableModel):
+    """For two unknown bytes at once: each part comes 256 times in a row, once for each value of the
+    other byte, and a guess scores as its best."""
+
+
 @dataclass(frozen=True)
 class FunctionModel:
     """A user's `function(fields, guess)`, which returns (n, parts) or (n,) predictions."""

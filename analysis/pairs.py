@@ -17,6 +17,8 @@ from .scoring import correlate
 
 WORK = 1.5e10
 """The most products of two samples that one search computes."""
+_TILE_OVERHEAD = 6000
+"""Scoring a tile takes as long as adding this many traces to it."""
 _KEPT = 4
 _DISTANCE_COST = 10
 
@@ -67,7 +69,7 @@ def _search(
     # Shares meet the key early (or late, for the last round) and are handled close together.
     near, far = np.triu_indices(len(blocks)) if len(blocks) < 2000 else _band(len(blocks))
     tiles = np.argsort(far + _DISTANCE_COST * (far - near), kind="stable")
-    tiles = tiles[: max(1, int(WORK / (max(count, 2000) * side**2)))]
+    tiles = tiles[: max(1, int(WORK / (max(count, _TILE_OVERHEAD) * side**2)))]
     scores, guesses = np.zeros((parts, 0)), np.zeros((parts, 0), np.uint8)
     pairs, done = np.zeros((parts, 0, 2), int), 0
     with progress.task("Searching sample pairs", len(tiles), "tiles") as task:

@@ -1,6 +1,7 @@
 """Profiled attacks: learn the leakage from traces with known keys, then attack other traces."""
 
 import hashlib
+import itertools
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -61,7 +62,7 @@ class Profile:
             )
         total, found = np.zeros((len(self.points), 256)), []
         edges = sorted({*(start for start, _ in traces[: counts[-1]].spans(_BATCH_BYTES)), *counts})
-        for first, stop in zip(edges, edges[1:], strict=False):
+        for first, stop in itertools.pairwise(edges):
             batch = traces.read(first, stop)
             rows = prepared(batch["traces"])[0]
             if np.isin(_hashes(rows, self.points), self._seen).any():
@@ -160,12 +161,20 @@ def profile(
     notes = ["Profiled under one key, so the input's own leakage passes for the value's."]
     return Profile(
         attack,
-        "templates" if classifier is None else classifier if isinstance(classifier, str) else type(classifier).__name__,
+        "templates"
+        if classifier is None
+        else classifier
+        if isinstance(classifier, str)
+        else type(classifier).__name__,
         split,
         _perceived(*_gather(held_out, labelled, chosen), likelihoods, table),
         notes if (keys == keys[0]).all() else [],
-        chosen, likelihoods, table, seen, _shape_of(traces),
-    )  # fmt: skip
+        chosen,
+        likelihoods,
+        table,
+        seen,
+        _shape_of(traces),
+    )
 
 
 def _gather(
@@ -224,11 +233,11 @@ def _classifiers(
 ) -> list[Likelihood]:
     from importlib import import_module
 
-    from scipy.special import log_softmax
     from sklearn.base import clone
     from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
     if isinstance(classifier, str):
         module, name = choose("classifier", classifier, CLASSIFIERS)
@@ -244,13 +253,14 @@ def _classifiers(
         with warnings.catch_warnings():  # the perceived information says how well it went
             warnings.simplefilter("ignore", ConvergenceWarning)
             fitted.fit(rows[:, part], labels[:, part])
+            if not hasattr(fitted, "predict_proba"):  # margins are no probabilities: calibrate them
+                margins = FunctionTransformer(fitted.decision_function)
+                fitted = make_pipeline(margins, StandardScaler(), LogisticRegression())
+                fitted.fit(rows[:, part], labels[:, part])
         prior = np.log(np.bincount(labels[:, part])[fitted.classes_] / len(labels))
 
         def likelihood(samples: Array) -> Array:
-            if hasattr(fitted, "predict_proba"):
-                posterior = np.log(fitted.predict_proba(samples) + 1e-4 * np.exp(prior))
-            else:
-                posterior = log_softmax(fitted.decision_function(samples), axis=1)
+            posterior = np.log(fitted.predict_proba(samples) + 1e-4 * np.exp(prior))
             out = np.zeros((len(samples), 256))
             out[:, fitted.classes_] = posterior - prior
             return out

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, Self, TypeVar
 
@@ -55,7 +56,7 @@ def spans(traces: TraceSet, stops: Sequence[int] = ()) -> Iterator[tuple[int, in
     free = isinstance(rows, np.ndarray) and rows.dtype in NATIVE_TYPES and rows.flags.c_contiguous
     ends = [stop for _, stop in (traces.spans(1 << 30) if free else traces.spans())]
     edges = sorted({0, *ends, *stops})
-    return zip(edges, edges[1:], strict=False)
+    return itertools.pairwise(edges)
 
 
 def geometric(count: int, points: int, first: int = 2) -> list[int]:

@@ -84,7 +84,8 @@ class SnrResult(Result):
             for index, p in enumerate(self._peaks())
         ]
         return (
-            f"SNR of {self.value} in {origin(self.source)}; {self.traces:,} traces; chance gives an "
+            f"SNR of {self.value} in {origin(self.source)}; {self.traces:,} traces; "
+            "chance gives an "
             f"NICV of {self.chance:.2g}\n\n{table(('byte', 'SNR', 'NICV', 'best samples'), rows)}"
         )
 

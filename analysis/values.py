@@ -1,4 +1,5 @@
-"""Values named by the user, such as `plaintext` or `round1.sbox[3]`, for tests that know the key."""
+"""Values named by the user, such as `plaintext` or `round1.sbox[3]`, for tests that know the
+key."""
 
 import re
 from collections.abc import Callable

@@ -54,7 +54,8 @@ def confirmed(t: Array, halves: tuple[Array, Array], limit: float) -> Array:
 class Finding:
     """One statistic over all samples. `leaking` are those that pass and that both halves confirm.
 
-    For a bivariate test `t` is each sample's strongest pairing, and `partner` the peak's other half.
+    For a bivariate test `t` is each sample's strongest pairing, and `partner` the peak's other
+    half.
     """
 
     order: int

@@ -16,7 +16,8 @@ _COMMANDS = {"key": "k", "masks": "m", "nonce": "n", "associated_data": "h", "pl
 
 
 def requests(protocol: str, inputs: Mapping[str, Array], fields: Iterable[str]) -> list[Array]:
-    """Frames that set these fields, a row for each trace; the plaintext, last, starts the cipher."""
+    """Frames that set these fields, a row for each trace; the plaintext, last, starts the
+    cipher."""
     frames, wanted = [], set(fields)
     for name, command in _COMMANDS.items():
         if name in wanted and name in inputs:

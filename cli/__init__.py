@@ -30,7 +30,8 @@ def main() -> None:
         )
         _fail(
             kind(
-                f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and the disk."
+                f"{error.filename or 'A file'}: {error.strerror or error}. Check the path "
+                "and the disk."
             )
         )
 

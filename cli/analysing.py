@@ -61,9 +61,16 @@ def cpa(
             profiling, cipher=cipher, model=model, classifier=classifier, points=points
         )
     result = cpa(
-        traces if profile else prepare(traces), cipher=cipher, model=model, method=scorer, order=order,
-        enumerate_bits=enumerate_bits, steps=steps, experiments=experiments, seed=seed,
-    )  # fmt: skip
+        traces if profile else prepare(traces),
+        cipher=cipher,
+        model=model,
+        method=scorer,
+        order=order,
+        enumerate_bits=enumerate_bits,
+        steps=steps,
+        experiments=experiments,
+        seed=seed,
+    )
     if plot:
         result.save_plot(plot, force=force)
     return result

@@ -27,7 +27,7 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         _sync(scratch)
-        os.replace(scratch, path)
+        scratch.replace(path)
         _sync(path.parent)
     finally:
         scratch.unlink(missing_ok=True)

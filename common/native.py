@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.machinery
+import itertools
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -78,4 +79,4 @@ def shares(total: int, step: int = 1, parts: int | None = None) -> list[tuple[in
     units = -(-total // step)
     parts = max(1, min(parts or threads(), units))
     edges = [min(total, units * part // parts * step) for part in range(parts + 1)]
-    return list(zip(edges[:-1], edges[1:], strict=True))
+    return list(itertools.pairwise(edges))

@@ -1,5 +1,7 @@
-"""Leakage assessment of a variant, streamed from the bench with no file, over several fixed values."""
+"""Leakage assessment of a variant, streamed from the bench with no file, over several fixed
+values."""
 
+import itertools
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -53,7 +55,7 @@ class Assessment(Result):
     def headline(self) -> str:
         first = replace(self.worst, orders=self.worst.orders[:1])
         if self.timing:
-            return f"Leak: the cycle count depends on the {self.varied} (|t| {self.timing.max_t:,.1f})."
+            return f"Leak: the cycle count depends on the {self.varied}."
         if self.verdict == INCONCLUSIVE and first.verdict == NO_LEAK:
             return "Inconclusive: the window ends before the operation does. Raise --samples."
         several = f" The same for each of {len(self.tests)} fixed values."
@@ -71,9 +73,16 @@ class Assessment(Result):
 
     def sites_table(self, count: int = _SHOWN_SITES) -> str:
         rows = [
-            (s.where, s.function, s.instruction, s.cause + (f", after {s.after}" if s.after else ""), f"{s.max_t:,.1f}", len(s.samples))
+            (
+                s.where,
+                s.function,
+                s.instruction,
+                s.cause + (f", after {s.after}" if s.after else ""),
+                f"{s.max_t:,.1f}",
+                len(s.samples),
+            )
             for s in self.sites[:count]
-        ]  # fmt: skip
+        ]
         return table(("line", "function", "instruction", "cause", "|t|", "samples"), rows, left=4)
 
     def __str__(self) -> str:
@@ -96,7 +105,8 @@ def assess(
     seed: int = 0,
     **inputs: Any,
 ) -> Assessment:
-    """Test `n` traces for each of `fixed_values` fixed values, and stop early at a first-order leak.
+    """Test `n` traces for each of `fixed_values` fixed values, and stop early at a first-order
+    leak.
 
     plan: `tvla-key` varies the key, so whatever leaks depends on it. `tvla` varies the public
         input, which also shows where that leaks harmlessly.
@@ -127,7 +137,7 @@ def _stream(running: Campaign, count: int, order: int) -> tuple[TvlaResult, Find
     def sink(batch: Batch) -> bool | str:
         first, size = power.count, len(batch["group"])
         edges = [0, *(stop - first for stop in stops if first < stop < first + size), size]
-        for start, stop in zip(edges, edges[1:], strict=False):
+        for start, stop in itertools.pairwise(edges):
             power.update({name: rows[start:stop] for name, rows in batch.items()})
             growth.extend(growth_of(power) if power.count in stops else ())
         if "length" in batch:

@@ -94,7 +94,8 @@ def compare(now: Measurement, before: Measurement) -> tuple[list[str], list[str]
     failures, notes = [], []
     if now.toolchain != before.toolchain:
         notes.append(
-            f"The toolchain differs from the baseline's: {now.toolchain}, and was {before.toolchain}."
+            f"The toolchain differs from the baseline's: {now.toolchain}, and was "
+            f"{before.toolchain}."
         )
     if abs(now.cycles - before.cycles) > _CYCLES_NOTED * before.cycles:
         notes.append(f"Cycles went from {before.cycles:,} to {now.cycles:,}.")

@@ -70,14 +70,31 @@ class Costs(Result):
             )
 
         software = [
-            (c, [*map(_number, (c.flash, c.static_ram, c.stack, c.key_cycles, c.cycles, _usual(c)[1])),
-                 _number((c.bits_per_second or 0) / 1000), _number(c.energy_per_bit)])
-            for c in self.variants if c.area_ge is None
-        ]  # fmt: skip
+            (
+                c,
+                [
+                    *map(
+                        _number,
+                        (c.flash, c.static_ram, c.stack, c.key_cycles, c.cycles, _usual(c)[1]),
+                    ),
+                    _number((c.bits_per_second or 0) / 1000),
+                    _number(c.energy_per_bit),
+                ],
+            )
+            for c in self.variants
+            if c.area_ge is None
+        ]
         cores = [
-            (c, [*map(_number, (c.area_ge, c.published_area_ge, c.cycles, c.toggles_per_bit)), _number(c.bits_per_clock_per_kge, 3)])
-            for c in self.variants if c.area_ge is not None
-        ]  # fmt: skip
+            (
+                c,
+                [
+                    *map(_number, (c.area_ge, c.published_area_ge, c.cycles, c.toggles_per_bit)),
+                    _number(c.bits_per_clock_per_kge, 3),
+                ],
+            )
+            for c in self.variants
+            if c.area_ge is not None
+        ]
         lengths = [
             [c.name, *(" / ".join(_number(n) for n in c.by_length[size] if n) for size in LENGTHS)]
             for c in self.variants if len(c.by_length) > 1
@@ -99,10 +116,15 @@ class Costs(Result):
         attacked = any(each.attack for each in self.variants)
         y_label = "traces to disclosure" if attacked else "flash in bytes, or area in GE"
         points = [
-            (c.name, c.cycles, (c.traces_to_disclosure or c.attack_traces) if attacked else c.flash or c.area_ge,
-             attacked and not c.traces_to_disclosure, c.area_ge is not None)
+            (
+                c.name,
+                c.cycles,
+                (c.traces_to_disclosure or c.attack_traces) if attacked else c.flash or c.area_ge,
+                attacked and not c.traces_to_disclosure,
+                c.area_ge is not None,
+            )
             for c in self.variants
-        ]  # fmt: skip
+        ]
         return scatter(
             ax, "Protection against cost" if attacked else "Size against speed", y_label, points
         )

@@ -149,9 +149,15 @@ def evaluate(
         pairs = tvla(traces, bivariate=True)
         pairs = replace(pairs, orders=pairs.orders[1:])
     result = Evaluation(
-        variant.name, variant.summary, attempts.results if attempts else [], attempts and attempts.blind,
-        key_test, input_test, pairs, measure(variant, setup or Setup(), key_test.worst.source["cipher"]),
-    )  # fmt: skip
+        variant.name,
+        variant.summary,
+        attempts.results if attempts else [],
+        attempts and attempts.blind,
+        key_test,
+        input_test,
+        pairs,
+        measure(variant, setup or Setup(), key_test.worst.source["cipher"]),
+    )
     if folder is not None:
         result.save(folder, force=force)
     return result

@@ -21,6 +21,7 @@ from .output import write_folder
 from .strategies import HARDWARE_LIMIT, SOFTWARE_LIMIT
 
 FILES = ("result.json", "plot.png")
+_MORE = 50
 _PUBLISHED = {"aes-round-rtl": (4000, 16), "aes32-rtl": (20_000, 12)}
 """Traces and key bytes, from Dharani's paper."""
 
@@ -62,40 +63,36 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
     n, attacks, rows, traces = n or 20_000, {}, [], None
 
     def row(core: str, attack: str, result: CpaResult, work: str) -> tuple[Any, ...]:
-        missed = (
-            " ".join(str(index) for index, part in enumerate(result.parts) if part.rank != 1)
-            or "none"
-        )
-        needed = disclosure_text(result.traces_to_disclosure, n)
+        missed = [str(index) for index, part in enumerate(result.parts) if part.rank != 1]
+        left = result.curve[-1].security_bits
         return (
-            core,
-            attack,
-            result.key_bytes,
-            missed,
-            needed,
-            "yes" if result.verified else "no",
-            work,
-        )
+            core, attack, result.traces, result.key_bytes,
+            " ".join(missed) if 0 < len(missed) <= 6 else "-", round(left[1]) if left else "-",
+            disclosure_text(result.traces_to_disclosure, result.traces),
+            "yes" if result.verified else "no", work,
+        )  # fmt: skip
 
     for core, (count, found) in _PUBLISHED.items():
         traces = record(core, n, seed=seed)
         attacks[core] = cpa(traces, model="aes-last-round", steps=40, seed=seed)
-        rows += [(core, "published", found, "-", f"{found} bytes at {count:,}", "-", "-")]
+        rows += [(core, "published", count, found, *"-----")]
         rows += [row(core, "aes-last-round", attacks[core], "-")]
     assert traces is not None
-    finished = cpa(traces, model="aes-last-round", enumerate_bits=bits, steps=1, experiments=0)
-    work = (
-        finished.enumeration
-        and f"{finished.enumeration.candidates:,} keys, {finished.enumeration.seconds:.1f} s"
-    )
-    rows.append(row("aes32-rtl", f"the same, --enumerate {bits}", finished, work or "not needed"))
     started = time.perf_counter()
     cpa(traces, model="aes-datapath-32", steps=1, experiments=0)
-    work = f"{time.perf_counter() - started:.2f} s"
-    attacks["aes32-rtl, datapath model"] = better = cpa(
-        traces, model="aes-datapath-32", steps=40, seed=seed
-    )
+    work = f"{time.perf_counter() - started:.1f} s"
+    better = cpa(traces, model="aes-datapath-32", seed=seed)
     rows.append(row("aes32-rtl", "aes-datapath-32", better, work))
+    # Enumerate with these traces if that can succeed, and else with enough more that it can.
+    left = attacks["aes32-rtl"].curve[-1].security_bits
+    if left and left[1] > bits:
+        traces = record("aes32-rtl", _MORE * n, seed=seed)
+    finished = cpa(traces, model="aes-last-round", enumerate_bits=bits, seed=seed)
+    search = finished.enumeration
+    work = f"{search.candidates:,} keys, {search.seconds:.0f} s" if search else "-"
+    rows.append(row("aes32-rtl", f"aes-last-round, --enumerate {bits}", finished, work))
+    attacks |= {"aes32-rtl, more traces": finished} if finished.traces > n else {}
+    attacks["aes32-rtl, datapath model"] = better
 
     def draw(ax: Any) -> Any:
         for index, (name, result) in enumerate(attacks.items()):
@@ -108,7 +105,7 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
             zorder=5,
         )
         figures.count_axis(ax, True)
-        figures.legend(ax, 4)
+        figures.legend(ax)
         return figures.axis(
             ax,
             "Last-round CPA at gate level (simulation), with 95% bands",
@@ -117,16 +114,11 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
         )
 
     columns = (
-        "core",
-        "attack",
-        "key bytes",
-        "missed",
-        "traces to disclosure",
-        "key verified",
-        "work",
-    )
+        "core", "attack", "traces", "key bytes", "missed", "bits left", "traces to disclosure",
+        "key verified", "work",
+    )  # fmt: skip
     return Experiment(
-        f"The 32-bit AES datapath against a round-based core, {n:,} traces",
+        "The 32-bit AES datapath against a round-based core",
         columns,
         rows,
         attacks,
@@ -221,7 +213,7 @@ EXPERIMENTS: dict[str, Callable[[int | None, int, int], Experiment]] = {
 
 
 def experiment(
-    name: str, *, n: int | None = None, seed: int = 0, enumerate_bits: int = 34
+    name: str, *, n: int | None = None, seed: int = 0, enumerate_bits: int = 36
 ) -> Experiment:
     """Run `datapath`, `parallelism` or `countermeasures`, with at most `n` traces an attack.
 

@@ -96,11 +96,17 @@ def _core(variant: Variant, cipher: Cipher, lengths: tuple[int, ...]) -> Cost:
         clocks[size], toggles = round(run.clocks.mean()), float(run.power.sum(axis=1).mean())
     bits = 8 * lengths[-1]
     return Cost(
-        variant.name, cipher.name, clocks.get(_USUAL_LENGTH, clocks[lengths[0]]), netlist.tool, "the netlist",
-        {size: (count, None) for size, count in clocks.items()}, area_ge=netlist.area,
-        published_area_ge=PUBLISHED_AREA.get(variant.name), toggles_per_bit=toggles / bits,
+        variant.name,
+        cipher.name,
+        clocks.get(_USUAL_LENGTH, clocks[lengths[0]]),
+        netlist.tool,
+        "the netlist",
+        {size: (count, None) for size, count in clocks.items()},
+        area_ge=netlist.area,
+        published_area_ge=PUBLISHED_AREA.get(variant.name),
+        toggles_per_bit=toggles / bits,
         bits_per_clock_per_kge=1000 * bits / clocks[lengths[-1]] / netlist.area,
-    )  # fmt: skip
+    )
 
 
 def _firmware(variant: Variant, cipher: Cipher, lengths: tuple[int, ...], setup: Setup) -> Cost:
@@ -144,7 +150,8 @@ def _firmware(variant: Variant, cipher: Cipher, lengths: tuple[int, ...], setup:
                     != np.hstack(list(cipher.encrypt(key, message, nonce).values())).tobytes()
                 ):
                     raise BenchError(
-                        f"{variant.name} does not compute {cipher.name} under the trigger, for {size} bytes."
+                        f"{variant.name} does not compute {cipher.name} under the trigger, for "
+                        f"{size} bytes."
                     )
                 runs.append(measured[-1])
             cycles, _, energy = np.mean(runs, axis=0)
@@ -163,8 +170,17 @@ def _firmware(variant: Variant, cipher: Cipher, lengths: tuple[int, ...], setup:
         static -= harness.static_ram
     stack, bits = max(each[1] for each in measured), 8 * lengths[-1]
     return Cost(
-        variant.name, cipher.name, by_length.get(_USUAL_LENGTH, by_length[lengths[0]])[0],
-        f"{image.compiler} -{image.opt}" if image.opt else image.compiler, f"the emulator's {image.board.name}", by_length,
-        key_cycles, flash, static + stack, static, stack,
-        bits * image.board.clock_hz / by_length[lengths[-1]][0], float(energy) / bits,
-    )  # fmt: skip
+        variant.name,
+        cipher.name,
+        by_length.get(_USUAL_LENGTH, by_length[lengths[0]])[0],
+        f"{image.compiler} -{image.opt}" if image.opt else image.compiler,
+        f"the emulator's {image.board.name}",
+        by_length,
+        key_cycles,
+        flash,
+        static + stack,
+        static,
+        stack,
+        bits * image.board.clock_hz / by_length[lengths[-1]][0],
+        float(energy) / bits,
+    )

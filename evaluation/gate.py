@@ -100,7 +100,8 @@ def run_check(check: Check, seed: int) -> Outcome:
         typical = measurement.typical
         if typical and typical <= expects.get("survives", 0):
             failures.append(
-                f"It must survive {expects['survives']:,} traces, and falls to {typical:,} ({name_of(attack)})."
+                f"It must survive {expects['survives']:,} traces, and falls to {typical:,} "
+                f"({name_of(attack)})."
             )
         if "falls_in" in expects and (not typical or typical > expects["falls_in"]):
             failures.append(

@@ -68,11 +68,20 @@ class GateResult(Result):
 
     def to_json(self) -> dict[str, Any]:
         checks = [
-            {"name": each.name, "passed": not each.failures, "failures": each.failures, "notes": each.notes,
-             "simulated": each.simulated, **asdict(each.measurement), "traces_to_disclosure": each.measurement.typical,
-             "sites": [asdict(site) for site in each.assessment.sites] if each.assessment else []}
+            {
+                "name": each.name,
+                "passed": not each.failures,
+                "failures": each.failures,
+                "notes": each.notes,
+                "simulated": each.simulated,
+                **asdict(each.measurement),
+                "traces_to_disclosure": each.measurement.typical,
+                "sites": [asdict(site) for site in each.assessment.sites]
+                if each.assessment
+                else [],
+            }
             for each in self.outcomes
-        ]  # fmt: skip
+        ]
         return {
             "format_version": RESULT_VERSION,
             "passed": self.passed,

@@ -61,9 +61,16 @@ class _Code:
         place = self.place(address)
         before = None if after is None else f"{self.at(after)[0]} in {self.place(after)}"
         return LeakSite(
-            place.function, place.file.name if place.file else None, place.line, self.at(address)[0],
-            cause, before, t, samples, _excerpt(place),
-        )  # fmt: skip
+            place.function,
+            place.file.name if place.file else None,
+            place.line,
+            self.at(address)[0],
+            cause,
+            before,
+            t,
+            samples,
+            _excerpt(place),
+        )
 
 
 def _excerpt(place: Place) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """The attacks that suit a variant, tried on more and more traces until one of them wins."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Callable, Iterator
@@ -76,30 +77,36 @@ def _start_only(traces: TraceSet) -> TraceSet:
 
 
 def _recipes(
-    variant: Variant, attacks: list[Attack], traces: TraceSet, last_resort: bool
+    variant: Variant, attacks: list[Attack], traces: TraceSet, desperate: Callable[[], bool]
 ) -> Iterator[_Recipe]:
-    # Of the user's own randomised code we may know nothing, so in the end everything is tried.
-    unknown = (
-        last_resort and not variant.countermeasures and (variant.randomised or variant.prebuilt)
-    )
+    """`desperate` says whether all so far have failed, with no more traces to come."""
     usual = attacks[0]
     start: Prepare = (lambda own: own) if isinstance(usual, ByteAttack) else _start_only
     yield from (_Recipe(attack, start) for attack in attacks)
     if "delays" in variant.countermeasures or ("length" in traces and np.ptp(traces["length"])):
         yield _Recipe(usual, lambda own: align(start(own), "elastic"))
-    if "shuffling" in variant.countermeasures or unknown:
-        for period in loop_periods(traces):
-            for turns in (turns for turns in (4, 16) if turns * period < traces.samples):
-                yield _Recipe(
-                    usual,
-                    lambda own, turns=turns, period=period: integrate(start(own), turns, period),
-                )
-    if (
-        last_resort
-        and ("masking" in variant.countermeasures or unknown)
-        and isinstance(usual, ByteAttack)
-    ):
-        yield _Recipe(usual, start, order=2)
+    # Of the user's own code we may know nothing, so in the end everything is tried.
+    unknown = not variant.countermeasures and (variant.randomised or variant.prebuilt)
+    if "shuffling" in variant.countermeasures or (unknown and desperate()):
+        for period, turns in itertools.product(loop_periods(traces), (4, 16)):
+            if turns * period < traces.samples:
+                yield _Recipe(usual, lambda own, t=turns, p=period: integrate(start(own), t, p))
+    if ("masking" in variant.countermeasures or unknown) and isinstance(usual, ByteAttack):
+        yield from [_Recipe(usual, start, order=2)] * desperate()
+
+
+def _try_all(
+    variant: Variant, attacks: list[Attack], traces: TraceSet, last: bool
+) -> list[tuple[_Recipe, CpaResult]]:
+    """The strongest first."""
+    tried: list[tuple[_Recipe, CpaResult]] = []
+
+    def desperate() -> bool:
+        return last and not any(result.traces_to_disclosure for _, result in tried)
+
+    for recipe in _recipes(variant, attacks, traces, desperate):
+        tried.append((recipe, recipe.run(traces, experiments=0)))
+    return sorted(tried, key=lambda pair: _weakness(pair[1]))
 
 
 def attack_variant(
@@ -135,10 +142,8 @@ def attack_variant(
                         store.append,
                     )
                     traces = load(path).replace(meta={"format": "captured for this evaluation"})
-                    recipes = _recipes(variant, attacks, traces, store.committed == limit)
-                    tried = [(recipe, recipe.run(traces, experiments=0)) for recipe in recipes]
+                    tried = _try_all(variant, attacks, traces, store.committed == limit)
         assert traces is not None
-        tried.sort(key=lambda pair: _weakness(pair[1]))
         (best, blind), others = tried[0], [result for _, result in tried[1:]]
         if band and (blind.traces_to_disclosure or traces.samples * len(traces) < 1e8):
             blind = best.run(traces, seed=seed)

@@ -1,8 +1,8 @@
 """What runs on a target, and building it."""
 
 from .board import BOARDS, DEFAULT_BOARD, Board, get_board
-from .catalogue import VARIANTS, get_variant
 from .building import build
+from .catalogue import VARIANTS, get_variant
 from .compile import BAUD, compile_image
 from .image import Image
 from .variant import Variant

@@ -1,4 +1,5 @@
-"""A core inside the top for an FPGA target: a bitstream for the iCE40, a Vivado project for the CW305."""
+"""A core inside the top for an FPGA target: a bitstream for the iCE40, a Vivado project for the
+CW305."""
 
 import hashlib
 import re

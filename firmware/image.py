@@ -81,7 +81,8 @@ class Image:
         ):
             if needed > kib * 1024:
                 raise InputError(
-                    f"{self.variant.name} does not fit {self.board.name}: it needs {needed:,} bytes "
+                    f"{self.variant.name} does not fit {self.board.name}: it needs "
+                    f"{needed:,} bytes "
                     f"of {what}, {needed - kib * 1024:,} more than the {kib} KiB there. "
                     "Try --opt Os, or a larger board."
                 )

@@ -64,7 +64,7 @@ def _files(unit: Any, program: Any) -> list[Path]:
     base = Path(home.value.decode(errors="replace") if home else ".")
     # Before DWARF 5, files and folders count from 1.
     skip = [b"."] if program.header["version"] < 5 else []
-    folders = [base / d.decode(errors="replace") for d in skip + [*program["include_directory"]]]
+    folders = [base / d.decode(errors="replace") for d in [*skip, *program["include_directory"]]]
     named = [folders[f.dir_index] / f.name.decode(errors="replace") for f in program["file_entry"]]
     return [base] * len(skip) + named
 

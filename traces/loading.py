@@ -104,7 +104,8 @@ def _expand(path: Path) -> tuple[list[Path], dict[str, Path]]:
     files = sorted(set(files) - set(beside.values()), key=_natural)
     if len(kinds := sorted({p.suffix.lower() for p in files})) != 1:
         raise InputError(
-            f"{path} holds {'files of several kinds (' + ', '.join(kinds) + ')' if kinds else 'no traces'}. "
+            f"{path} holds "
+            f"{'files of several kinds (' + ', '.join(kinds) + ')' if kinds else 'no traces'}. "
             f"Name a file, or a glob such as '{path / '*.csv'}'."
         )
     return files, beside

@@ -76,7 +76,7 @@ class TraceSet:
         indices = np.atleast_1d(np.arange(len(self))[item])
         return self.replace(**{name: picked(rows, indices) for name, rows in self.columns.items()})
 
-    def replace(self, *, meta: Mapping[str, Any] | None = None, **columns: Any) -> "TraceSet":
+    def replace(self, *, meta: Any = None, **columns: Any) -> "TraceSet":
         """A set with other traces or fields (None removes one), and additions to `meta`."""
         return TraceSet(name=self.name, meta=self.meta | dict(meta or {}), **self.columns | columns)
 

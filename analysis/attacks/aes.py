@@ -4,7 +4,7 @@ import numpy as np
 
 from ...ciphers import Cipher, aes
 from ...common.arrays import WEIGHT, Array, Batch
-from ..models import TableModel, field
+from ..models import XOR, JointModel, TableModel, field
 from .bytewise import ByteAttack
 
 _DOUBLED = aes.DOUBLE[np.arange(256)]
@@ -61,30 +61,37 @@ def _from_the_end(name: str, cipher: Cipher, distance: bool) -> ByteAttack:
 
 
 def _through_the_datapath(cipher: Cipher) -> ByteAttack:
-    """For a core that makes a column each clock. Three columns wait in registers, whose last step
-    shows 12 bytes. Each of the other four passes through an S-box just before or after one of
-    those 12, and the step between the two inputs shows it."""
-    hidden, neighbours = np.array([3, 6, 9, 12]), np.array([7, 2, 5, 8])
-    order = np.concatenate([np.setdiff1d(np.arange(16), hidden), hidden])
-    place = np.argsort(order)
+    """For a core that makes a column each clock: each S-box's input steps from one column's byte to
+    the next one's. Column 1 is guessed jointly with column 2; then each gives its neighbours."""
+    order = np.r_[4:8, 0:4, 8:16]
 
-    def registers(_: Array) -> TableModel:
-        shown = order[:12]
-        return TableModel(
-            field("ciphertext", shown), aes.INVERSE_SBOX, field("ciphertext", aes.SHIFT_ROWS[shown])
+    def column(batch: Batch, number: int) -> Array:
+        return batch["ciphertext"][:, 4 * number : 4 * number + 4]
+
+    def jointly(_: Array) -> TableModel:
+        return JointModel(
+            lambda batch: column(batch, 1).repeat(256, axis=1),
+            aes.INVERSE_SBOX,
+            lambda batch: aes.INVERSE_SBOX[XOR][column(batch, 2)].reshape(-1, 4 * 256),
         )
 
-    def boxes(known: Array) -> TableModel:
-        def neighbour(batch: Batch) -> Array:
-            return aes.INVERSE_SBOX[batch["ciphertext"][:, neighbours] ^ known[place[neighbours]]]
-
-        return TableModel(field("ciphertext", hidden), aes.INVERSE_SBOX, neighbour)
+    def beside(known: Array, number: int, *wanted: int) -> TableModel:
+        return TableModel(
+            lambda batch: np.hstack([column(batch, each) for each in wanted]),
+            aes.INVERSE_SBOX,
+            lambda batch: np.tile(aes.INVERSE_SBOX[column(batch, number) ^ known], len(wanted)),
+        )
 
     return ByteAttack(
-        "aes-datapath-32", cipher, "round key 10, column 3 last", ("ciphertext",), (registers, boxes),
+        "aes-datapath-32",
+        cipher,
+        "round key 10, column 1 first",
+        ("ciphertext",),
+        (jointly, lambda known: beside(known, 1, 0, 2), lambda known: beside(known[8:], 2, 3)),
         lambda keys: aes.round_keys(keys)[-1][:, order],
-        lambda found: aes.key_from_schedule_end(found[:, place]), hardware=True,
-    )  # fmt: skip
+        lambda found: aes.key_from_schedule_end(found[:, np.argsort(order)]),
+        hardware=True,
+    )
 
 
 ATTACKS = [

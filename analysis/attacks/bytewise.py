@@ -9,8 +9,8 @@ import numpy as np
 from ...ciphers import Cipher
 from ...common.arrays import Array
 from ...traces import TraceSet
-from ..models import Model
-from ..scoring import Scorer
+from ..models import JointModel, Model
+from ..scoring import Scorer, Scores
 from .attack import Guess
 
 TIE = 2e-6
@@ -63,7 +63,10 @@ class ByteAttack:
             pairs = zip(counts, guesses, strict=True)
             for _, group in itertools.groupby(pairs, lambda pair: pair[1].attacked.tobytes()):
                 own_counts, earlier = zip(*group, strict=True)
-                scores = scorer(traces, stage(earlier[0].attacked), own_counts)
+                scores = scorer(traces, model := stage(earlier[0].attacked), own_counts)
+                if isinstance(model, JointModel):
+                    best = scores.values.reshape(len(own_counts), -1, 256, 256).max(axis=2)
+                    scores = Scores(best, scores.log_likelihood)
                 for guess, values in zip(earlier, scores.values, strict=True):
                     extended.append(replace(_extend(guess, values), detail=guess.detail or scores))
             guesses = extended

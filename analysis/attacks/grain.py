@@ -1,4 +1,5 @@
-"""Key recovery on Grain-128AEAD from the first 64 bits fed into the LFSR. docs/grain.md derives it."""
+"""Key recovery on Grain-128AEAD from the first 64 bits fed into the LFSR. docs/grain.md derives
+it."""
 
 from collections.abc import Callable
 from functools import cache
@@ -144,7 +145,7 @@ def _solution() -> Array:
     for column in range(len(_SOLVED)):
         pivot = column + int(rows[column:, column].argmax())
         rows[[column, pivot]] = rows[[pivot, column]]
-        rows[(rows[:, column] == 1) & (_T != column)] ^= rows[column]
+        rows[(rows[:, column] == 1) & (column != _T)] ^= rows[column]
     return rows[: len(_SOLVED), len(_SOLVED) :]
 
 

@@ -232,8 +232,12 @@ def _readings(
 def _ordered(readings: list[Array]) -> list[Array]:
     distinct = {(reading > 0).tobytes(): reading for reading in reversed(readings)}
     ordered = [r for r in readings if distinct[(r > 0).tobytes()] is r]
-    # A value that the key has not yet touched reads as all zeros or all ones: try those last.
-    return sorted(ordered, key=lambda reading: abs(np.mean(reading > 0) - 0.5) > 0.36)
+    # A value that the key has not yet touched reads as all zeros or all ones. So does a test key,
+    # so the strongest such reading comes second, and the others last.
+    flat = [reading for reading in ordered if abs(np.mean(reading > 0) - 0.5) > 0.36]
+    rest = [reading for reading in ordered if not any(reading is each for each in flat)]
+    early = int(bool(flat) and flat[0] is ordered[0])
+    return [*rest[:1], *flat[:early], *rest[1:], *flat[early:]]
 
 
 def _close(other: Array, leader: Array) -> Array:

@@ -6,7 +6,7 @@
 #include "vectors.h"
 #include <math.h>
 
-enum { TILE = 2 * LANES, PANEL = 256 / TILE, BLOCK = 8192, BITS = 8 };
+enum { TILE = 2 * LANES, PANEL = 256 / TILE, BLOCK = 10240, BITS = 8, AHEAD = 16 };
 
 typedef struct {
     const char *traces;
@@ -31,7 +31,13 @@ typedef struct {
 /* One block's rows in order of class, for one target. */
 typedef struct {
     uint16_t *order, *ends;
+    const double *soon; /* the sums that these will be added to */
 } buckets;
+
+/* Fetched a class at a time, so that they arrive while the rows are being added. */
+INLINE void fetch_sums(buckets by, int c) {
+    UNROLL for (int i = 0; i < TILE; i += 8) __builtin_prefetch(by.soon + c * TILE + i, 1, 2);
+}
 
 int64_t tile_columns(void) {
     return TILE;
@@ -65,7 +71,8 @@ INLINE void pack(const job *j, int kind, int64_t first, int rows, int64_t tile, 
             int64_t column = (tile + t) * TILE;
             const char *samples = row + column * size;
             char padded[TILE * 8];
-            __builtin_prefetch(samples + 8 * j->stride);
+            for (size_t line = 0; line < TILE * size; line += 64)
+                __builtin_prefetch(samples + line + AHEAD * j->stride, 0, 2);
             if (column + TILE > j->columns) {
                 memset(padded, 0, sizeof padded);
                 samples = memcpy(padded, samples, (j->columns - column) * size);
@@ -88,23 +95,47 @@ INLINE void widen_into(double *restrict out, const floats *values) {
         out[i] += ((const float *)values)[i];
 }
 
-INLINE void add_totals(const void *block, int rows, int integer, const ints *zero, double *totals) {
+/* For integers, returns how many rows can be added before their sum may leave 16 bits. */
+INLINE int add_totals(const void *block, int rows, int integer, const ints *zero, double *totals) {
+    ints sizes = {0};
     for (int start = 0; start < rows; start += 32) { /* short runs keep float32 accurate */
         floats sums[4] = {0};
         for (int r = start; r < start + 32 && r < rows; r++) {
             tile_row x = unpack(block, r, integer, zero);
             for (int h = 0; h < 2; h++)
                 sums[h] += x.half[h], sums[2 + h] += x.half[h] * x.half[h];
+            for (int h = 0; integer && h < 2; h++) {
+                ints value = (ints)(((const words *)block)[r] >> 16 * h & 0xFFFF) - zero[h];
+                sizes |= value ^ value >> 31;
+            }
         }
         for (int i = 0; i < 4; i++)
             widen_into(totals + i * LANES, sums + i);
     }
+    int bound = 0;
+    for (int i = 0; i < LANES; i++)
+        bound |= sizes[i];
+    return 32767 / (bound + 1);
 }
 
-static void sum_integers(const words *block, buckets by, const ints *zero, tile_row *out) {
+static void sum_integers(const words *block, buckets by, const ints *zero, int narrow,
+                         tile_row *out) {
     for (int c = 0, at = 0; c < 256; c++) {
         words all = {0}, high = {0};
+        fetch_sums(by, c);
         int count = by.ends[c] - at;
+        if (count <= narrow) { /* as with most ADCs: both halves' sums fit one word */
+            all -= (uint32_t)count * ((words)zero[0] + ((words)zero[1] << 16));
+            const uint16_t *row = by.order + at, *end = by.order + (at = by.ends[c]);
+            for (; row + 8 <= end; row += 8)
+                UNROLL for (int i = 0; i < 8; i++) * (i & 1 ? &all : &high) += block[row[i]];
+            for (all += high; row < end; row++)
+                all += block[*row];
+            ints low = (ints)(all << 16) >> 16;
+            out[c].half[0] = __builtin_convertvector(low, floats);
+            out[c].half[1] = __builtin_convertvector((ints)(all - (words)low) >> 16, floats);
+            continue;
+        }
         for (; at + 4 <= by.ends[c]; at += 4) {
             const uint16_t *rows = by.order + at;
             words w = block[rows[0]], x = block[rows[1]], y = block[rows[2]], z = block[rows[3]];
@@ -113,7 +144,8 @@ static void sum_integers(const words *block, buckets by, const ints *zero, tile_
         }
         for (; at < by.ends[c]; at++)
             all += block[by.order[at]], high += block[by.order[at]] >> 16;
-        out[c].half[0] = __builtin_convertvector((ints)(all - (high << 16)) - count * zero[0], floats);
+        out[c].half[0] =
+            __builtin_convertvector((ints)(all - (high << 16)) - count * zero[0], floats);
         out[c].half[1] = __builtin_convertvector((ints)high - count * zero[1], floats);
     }
 }
@@ -121,6 +153,7 @@ static void sum_integers(const words *block, buckets by, const ints *zero, tile_
 static void sum_floats(const tile_row *block, buckets by, tile_row *out) {
     for (int c = 0, at = 0; c < 256; c++) {
         tile_row sum = {0};
+        fetch_sums(by, c);
         for (; at + 2 <= by.ends[c]; at += 2)
             for (int h = 0; h < 2; h++)
                 sum.half[h] += block[by.order[at]].half[h] + block[by.order[at + 1]].half[h];
@@ -135,7 +168,9 @@ INLINE void sum_signed(const void *block, buckets by, const uint8_t *others, int
                        const ints *zero, const float (*signs)[BITS], tile_row *out) {
     for (int c = 0, at = 0; c < 256; c++) {
         floats low[BITS] = {0}, high[BITS] = {0};
+        fetch_sums(by, c);
         for (; at < by.ends[c]; at++) {
+            __builtin_prefetch((const words *)block + by.order[at + AHEAD] * (2 - integer));
             tile_row x = unpack(block, by.order[at], integer, zero);
             const float *sign = signs[others[by.order[at]]];
             UNROLL for (int p = 0; p < BITS; p++) {
@@ -235,19 +270,20 @@ static void add_tile(const job *j, const block_plan *b, int64_t tile, const void
     ints zero[2] = {0};
     for (int i = 0; integer && i < TILE; i++)
         zero[i / LANES][i % LANES] = j->reference[tile * TILE + i] + bias_of(j->kind);
-    integer ? add_totals(block, b->rows, 1, zero, totals) : add_totals(block, b->rows, 0, zero, totals);
+    int narrow = integer ? add_totals(block, b->rows, 1, zero, totals)
+                         : add_totals(block, b->rows, 0, zero, totals);
     if (j->guess_sums && b->last)
         standardise(totals, j->rows_before + b->first + b->rows, j->columns - tile * TILE, mean,
                     factor);
     for (int64_t t = 0; t < j->targets; t++) {
-        buckets by = {order + t * j->rows + b->first, b->ends + 256 * t};
         double *sums = j->sums + (tile * j->targets + t) * 256 * TILE;
+        buckets by = {order + t * j->rows + b->first, b->ends + 256 * t, sums};
         if (j->others && integer)
             sum_signed(block, by, j->others + t * j->rows + b->first, 1, zero, signs, work);
         else if (j->others)
             sum_signed(block, by, j->others + t * j->rows + b->first, 0, zero, signs, work);
         else
-            integer ? sum_integers(block, by, zero, work) : sum_floats(block, by, work);
+            integer ? sum_integers(block, by, zero, narrow, work) : sum_floats(block, by, work);
         if (j->spectra)
             convolve(work, planes, j->spectra + t * planes * 256);
         const float *added = (const float *)work;
@@ -264,7 +300,8 @@ static void add_tile(const job *j, const block_plan *b, int64_t tile, const void
     }
 }
 
-/* Adds the job's rows for these tiles. peaks is [segment][target][256]. Returns 0 without memory. */
+/* Adds the job's rows for these tiles. peaks is [segment][target][256]. Returns 0 without memory.
+ */
 int accumulate(const job *j, int64_t first_tile, int64_t stop_tile, float *peaks) {
     int64_t limit = j->kind < FLOAT32 ? BLOCK : BLOCK / 2, count = 0;
     int64_t most = j->rows / limit + j->segments;
@@ -285,7 +322,7 @@ int accumulate(const job *j, int64_t first_tile, int64_t stop_tile, float *peaks
             plan[count] = (block_plan){first, rows, segment, pieces == 1, ends};
             for (int64_t t = 0; t < j->targets; t++)
                 sort_rows(j->classes + t * j->rows + first, rows,
-                          (buckets){order + t * j->rows + first, ends + 256 * t});
+                          (buckets){order + t * j->rows + first, ends + 256 * t, NULL});
             first += rows;
         }
     for (int64_t tile = first_tile; tile < stop_tile; tile += PANEL) {
@@ -337,23 +374,24 @@ void explained(const job *j, int64_t first_tile, int64_t stop_tile, const double
         }
 }
 
+typedef int16_t shorts __attribute__((vector_size(4 * LANES), aligned(2)));
+
 /* Adds up h and h^2 for each guess, where h = weight(shifted[class][guess] ^ other) - 4. */
-void distance_moments(const uint8_t *shifted, const uint8_t *classes, const uint8_t *others,
+void distance_moments(const shorts *shifted, const uint8_t *classes, const uint8_t *others,
                       const int64_t *ends, int64_t segments, double *out) {
+    enum { VECTORS = 256 / TILE };
     for (int64_t segment = 0, r = 0; segment < segments; segment++, out += 512)
         while (r < ends[segment]) {
-            int16_t sums[256] = {0}, squares[256] = {0};
-            for (int64_t stop = r + 2000; r < stop && r < ends[segment]; r++) {
-                const uint8_t *values = shifted + 256 * classes[r], other = others[r];
-                for (int g = 0; g < 256; g++) {
-                    uint16_t v = values[g] ^ other;
-                    v = (v & 0x55) + (v >> 1 & 0x55);
+            shorts sums[VECTORS] = {0}, squares[VECTORS] = {0};
+            for (int64_t stop = r + 2000; r < stop && r < ends[segment]; r++)
+                UNROLL for (int i = 0; i < VECTORS; i++) {
+                    shorts v = shifted[VECTORS * classes[r] + i] ^ (int16_t)others[r];
+                    v -= v >> 1 & 0x55;
                     v = (v & 0x33) + (v >> 2 & 0x33);
-                    int16_t h = (v & 15) + (v >> 4) - 4;
-                    sums[g] += h, squares[g] += h * h;
+                    v = ((v + (v >> 4)) & 15) - 4;
+                    sums[i] += v, squares[i] += v * v;
                 }
-            }
             for (int g = 0; g < 256; g++)
-                out[g] += sums[g], out[256 + g] += squares[g];
+                out[g] += sums[g / TILE][g % TILE], out[256 + g] += squares[g / TILE][g % TILE];
         }
 }

@@ -1,5 +1,6 @@
 /* The emulator's hot path: Unicorn hooks for the leakage model, the UART and the trigger.
- * native.py mirrors the structures; Unicorn's functions arrive as pointers, so nothing is linked. */
+ * native.py mirrors the structures; Unicorn's functions arrive as pointers, so nothing is linked.
+ */
 #include <stdint.h>
 #include <string.h>
 
@@ -12,8 +13,8 @@ typedef struct {
     uint32_t immediate;
     uint8_t size; /* 0 until decoded */
     uint8_t kind, operand_a, operand_b;
-    uint8_t cycles;        /* without a pipeline refill, an overlap or a division's iterations */
-    uint8_t overlaps;      /* a single load or store, which can hide a cycle behind a load */
+    uint8_t cycles;   /* without a pipeline refill, an overlap or a division's iterations */
+    uint8_t overlaps; /* a single load or store, which can hide a cycle behind a load */
     uint8_t results, written[3];
     uint8_t transfers, transfer_bytes, moved[16];
 } instruction;
@@ -75,8 +76,8 @@ static inline void emit(machine *m, int kind, int written, int a, int b, int dis
     if (cycle >= m->capacity)
         return;
     const float *w = m->weights;
-    m->power[cycle] = m->constants[kind] + w[0] * written + w[1] * a + w[2] * b + w[3] * distance +
-                      w[4] * ones;
+    m->power[cycle] =
+        m->constants[kind] + w[0] * written + w[1] * a + w[2] * b + w[3] * distance + w[4] * ones;
     if (m->terms) {
         uint8_t values[TERMS] = {written, a, b, distance, ones};
         memcpy(m->terms + TERMS * cycle, values, TERMS);
@@ -244,7 +245,8 @@ int run(machine *m, int64_t budget) {
 }
 
 /* One request for each trace. With a snapshot, each starts from it, so that no trace depends on
- * the one before. Returns how many succeeded; counts has (reply bytes, windows, cycles) for each. */
+ * the one before. Returns how many succeeded; counts has (reply bytes, windows, cycles) for each.
+ */
 int run_many(machine *m, int64_t budget, int64_t traces, const uint8_t *requests,
              int64_t request_bytes, int64_t *counts, void *context, uint8_t *ram,
              const uint8_t *saved_ram, int64_t saved_pc) {

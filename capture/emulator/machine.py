@@ -1,6 +1,7 @@
 """One emulated microcontroller: flash contents booted from reset in Unicorn."""
 
 import ctypes
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +75,8 @@ class Machine:
         self.greeting = self.send(b"").output
 
     def send(self, data: bytes, record: int = 0, budget: int = BUDGET) -> Response:
-        """Feed the UART and run until the firmware waits again, keeping `record` cycles of power."""
+        """Feed the UART and run until the firmware waits again, keeping `record` cycles of
+        power."""
         core = self._core
         request, output = np.frombuffer(data, np.uint8), np.empty(_REPLY_LIMIT, np.uint8)
         power, ends = np.empty(record, np.float32), np.empty(_WINDOW_LIMIT, np.int64)
@@ -84,7 +86,7 @@ class Machine:
         if native.call(self._library.run, ctypes.byref(core), budget) != State.IDLE:
             raise self._failure()
         edges = [0, *ends[: core.windows].tolist()]
-        windows = [power[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        windows = [power[start:stop] for start, stop in itertools.pairwise(edges)]
         sent = output[: core.output_used].tobytes()
         return Response(sent, windows, core.cycles, core.entry_sp - core.lowest_sp)
 

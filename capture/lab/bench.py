@@ -26,7 +26,8 @@ _MOST_SEGMENTS = 256
 _HEADROOM = 0.7
 """The share of the ADC's range that automatic gain fills."""
 _SETTINGS = (
-    "board cc opt protocol samples samples_per_cycle scope target scope_settings gain program batch "
+    "board cc opt protocol samples samples_per_cycle scope target scope_settings gain "
+    "program batch "
     "bitstream settle"
 )
 
@@ -125,7 +126,8 @@ class LabBench:
         self._scope.close()
 
     def _retrying(self, action: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-        """After a failure: clear the line; after two, reset the target; without a scope, reconnect."""
+        """After a failure: clear the line; after two, reset the target; without a scope,
+        reconnect."""
         assert self._target is not None
         failure: BenchError | None = None
         for attempt in range(attempts):
@@ -143,7 +145,8 @@ class LabBench:
             except (LinkError, MissedError, DisconnectedError) as error:
                 failure, self._drops = error, self._drops + 1
         raise BenchError(
-            f"Giving up after {attempts} attempts. {failure} Stored traces are intact: use --resume."
+            f"Giving up after {attempts} attempts. {failure} Stored traces are intact: "
+            "use --resume."
         )
 
     def _single(self, inputs: Batch, expected: Batch) -> tuple[Array, float | None]:
@@ -191,7 +194,8 @@ class LabBench:
         if self._scope.model.segments != "fill" or segments == 1:
             self._triggers = min(segments, _MOST_SEGMENTS)
             return self._triggers
-        for self._triggers in range(segments, segments + 3 + 256 // self._scope.samples):
+        for triggers in range(segments, segments + 3 + 256 // self._scope.samples):
+            self._triggers = triggers
             # So often that missed triggers cannot make a count that is enough look too small.
             for _ in range(6):
                 try:

@@ -42,7 +42,8 @@ class Fpga:
             self._bitstream = setup.bitstream or self.design.bitstream()
             if self._bitstream is None or not Path(self._bitstream).is_file():
                 raise InputError(
-                    f"The CW305 needs a bitstream. Run `leakbench build {variant.name} --board CW305`, "
+                    f"The CW305 needs a bitstream. Run `leakbench build {variant.name} "
+                    "--board CW305`, "
                     "then its Vivado script, and pass the result with --bitstream."
                 )
 
@@ -57,7 +58,8 @@ class Fpga:
             raise BenchError("The FPGA does not answer. Check that its bitstream is for this part.")
         if self._read(_REGISTERS["BUILD"], 4)[::-1].hex() != self.design.netlist.build_id[:8]:
             raise BenchError(
-                f"The FPGA holds another design than {self.design.netlist.variant.name}. Build it again."
+                f"The FPGA holds another design than {self.design.netlist.variant.name}. "
+                "Build it again."
             )
 
     def connect(self) -> None:

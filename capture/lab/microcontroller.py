@@ -44,7 +44,8 @@ class Microcontroller:
             and not type(self._link).__name__.removesuffix("_CDC") == _CLASSES[setup.protocol]
         ):
             raise InputError(
-                f"Protocol {setup.protocol} needs a cw.targets.{_CLASSES[setup.protocol]} as its target."
+                f"Protocol {setup.protocol} needs a cw.targets.{_CLASSES[setup.protocol]} "
+                "as its target."
             )
 
     def describe(self) -> dict[str, Any]:
@@ -115,7 +116,8 @@ class Microcontroller:
             raise LinkError("The target's outputs for a batch are not the reference cipher's.")
 
     def expected_cycles(self) -> float | None:
-        """For a scope that cannot time the trigger: the longest of some emulated runs, and a margin."""
+        """For a scope that cannot time the trigger: the longest of some emulated runs, and a
+        margin."""
         from ..emulator.bench import EmulatorBench
 
         if self._foreign:
@@ -170,7 +172,8 @@ class Microcontroller:
                     )
                 except Exception as error:
                     raise BenchError(
-                        f"Programming the {board.chip} failed ({str(error).splitlines()[:1]}). Check "
+                        f"Programming the {board.chip} failed "
+                        f"({str(error).splitlines()[:1]}). Check "
                         "--board, and the target's cable and power."
                     ) from error
         self.reset()
@@ -191,7 +194,8 @@ class Microcontroller:
                 raise BenchError(
                     f"{error} It does not speak SimpleSerial {self._setup.protocol} at "
                     f"{self._link.baud:,} baud. Its firmware may use the other version (--protocol "
-                    f"{other}) or another clock, or be missing (leave out --no-program); check --board."
+                    f"{other}) or another clock, or be missing (leave out --no-program); "
+                    "check --board."
                 ) from None
             break
         identity = None if self._foreign else self._identity() or self._identity()
@@ -202,5 +206,6 @@ class Microcontroller:
             self._foreign = True
         elif not self._foreign and identity != self.image.identity:
             raise BenchError(
-                f"The target runs {identity!r}, not {self.image.identity!r}. Leave out --no-program."
+                f"The target runs {identity!r}, not {self.image.identity!r}. Leave out "
+                "--no-program."
             )

@@ -147,7 +147,8 @@ class Scope:
     def set_gain(self, gain: float) -> None:
         if self.model.gain is None or not self.model.gain[0] <= gain <= self.model.gain[1]:
             raise InputError(
-                f"The {self.model.name} cannot take a gain of {gain} dB. Its range: {self.model.gain}."
+                f"The {self.model.name} cannot take a gain of {gain} dB. Its range: "
+                f"{self.model.gain}."
             )
         self.device.gain.db = self.gain = gain
 

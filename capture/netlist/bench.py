@@ -12,8 +12,9 @@ from ..bench import Setup, flag_traces, window_for
 from ..plans import PILOT, Plan
 from .simulator import Simulator, loads
 
-NOISE = 300.0
-"""In weighted toggles, for every core. Set once, so that aes-round-rtl falls at about 4,000 traces."""
+NOISE = 215.0
+"""In weighted toggles, for every core. Set once, so that aes-round-rtl falls at about 4,000
+traces."""
 _TOP = (1 << 15) - 1
 
 

@@ -1,4 +1,5 @@
-/* A bit-sliced, zero-delay gate simulator that counts weighted toggles. simulator.py mirrors the job. */
+/* A bit-sliced, zero-delay gate simulator that counts weighted toggles. simulator.py mirrors the
+ * job. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -16,7 +16,10 @@ from .. import cores
 NETS = ("all", "registers")
 CLOCK_LIMIT = 100_000
 _KINDS = list(GATE_AREA)
-_NUMBERS = "nets gates registers inputs results stream_bits stream_words weight_bits rst start done take last"
+_NUMBERS = (
+    "nets gates registers inputs results stream_bits stream_words weight_bits "
+    "rst start done take last"
+)
 _ARRAYS = "cells initial input_nets result_nets stream_in stream_out counted counted_ends"
 _FAILURES = {
     1: "needs more memory than there is",
@@ -104,12 +107,19 @@ class Simulator:
             "counted_ends": np.cumsum(list(map(len, by_bit))).astype(np.int32),
         }
         self._numbers = {
-            "nets": spare + 1, "gates": gates, "registers": len(cells) - gates,
-            "inputs": len(self._arrays["input_nets"]), "results": len(ports["result"]),
-            "stream_bits": len(port("stream_in")), "weight_bits": len(by_bit),
-            "rst": ports.get("rst", [spare])[0], "last": ports.get("stream_last", [spare])[0],
-            "start": ports["start"][0], "done": ports["done"][0], "take": ports.get("stream_take", [0])[0],
-        }  # fmt: skip
+            "nets": spare + 1,
+            "gates": gates,
+            "registers": len(cells) - gates,
+            "inputs": len(self._arrays["input_nets"]),
+            "results": len(ports["result"]),
+            "stream_bits": len(port("stream_in")),
+            "weight_bits": len(by_bit),
+            "rst": ports.get("rst", [spare])[0],
+            "last": ports.get("stream_last", [spare])[0],
+            "start": ports["start"][0],
+            "done": ports["done"][0],
+            "take": ports.get("stream_take", [0])[0],
+        }
 
     def run(self, inputs: Batch, capacity: int) -> Run:
         """Encrypt each row, keeping the weighted toggles of its first `capacity` clocks."""

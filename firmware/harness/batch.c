@@ -40,7 +40,7 @@ static void derive(const header *batch, uint32_t trace, uint32_t stream, uint8_t
 /* Both groups do the same work, so that timing before the trigger does not tell them apart. */
 static void choose(const header *batch, uint32_t trace, uint32_t stream, uint8_t random_group,
                    const uint8_t *fixed, uint8_t *out, size_t bytes) {
-    uint8_t keep = (uint8_t) - (batch->varied >> stream & random_group);
+    uint8_t keep = (uint8_t)-(batch->varied >> stream & random_group);
     if (batch->varied >> stream & 1)
         derive(batch, trace, stream, out, bytes);
     for (size_t i = 0; i < bytes; i++)

@@ -68,8 +68,15 @@ static uint8_t describe(uint8_t command) {
     static const struct {
         uint8_t letter, bytes, variable;
     } commands[] = {
-        {'v', 0, 0}, {'w', 0, 0}, {'y', 0, 0}, {'k', 16, 0}, {'p', LB_DATA_BYTES, 0},
-        {'x', 0, 0}, {'m', 17, 1}, {'s', 2, 0}, {'f', LB_DATA_BYTES, 0},
+        {'v', 0, 0},
+        {'w', 0, 0},
+        {'y', 0, 0},
+        {'k', 16, 0},
+        {'p', LB_DATA_BYTES, 0},
+        {'x', 0, 0},
+        {'m', 17, 1},
+        {'s', 2, 0},
+        {'f', LB_DATA_BYTES, 0},
     };
     uint8_t count = sizeof commands / sizeof *commands;
     if (command == 'y')

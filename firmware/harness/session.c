@@ -48,8 +48,8 @@ uint8_t session_run(bool decrypt) {
         return STATUS_UNSUPPORTED;
 
     _Alignas(4) uint8_t tag[16];
-    lb_job job = {session.data,       bytes, session.nonce,
-                  session.associated, session.associated_bytes, tag};
+    lb_job job = {session.data, bytes, session.nonce, session.associated, session.associated_bytes,
+                  tag};
     if (lb_prepare)
         lb_prepare(&job);
     /* Lets the supply recover from loading the inputs, which would look like leakage. */

@@ -1,4 +1,5 @@
-/* The memory functions that compilers call on their own. Volatile, or they would call themselves. */
+/* The memory functions that compilers call on their own. Volatile, or they would call themselves.
+ */
 #include <stdint.h>
 #include <string.h>
 

@@ -18,7 +18,6 @@ from ..traceset import TraceSet, concatenate
 from .numpy_files import PickledError, inside, map_npy, member, open_archive, write_npy
 from .options import Options, damaged
 
-
 _FILES = {"traces": "traces", "plaintext": "textin", "ciphertext": "textout", "key": "keylist"}
 _SEGMENT = 10_000
 _TEXT_LIMIT = 1 << 20

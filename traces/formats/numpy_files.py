@@ -1,4 +1,5 @@
-"""NumPy's .npy and .npz. Headers are parsed, and arrays of objects refused: nothing is unpickled."""
+"""NumPy's .npy and .npz. Headers are parsed, and arrays of objects refused: nothing is
+unpickled."""
 
 import math
 import struct

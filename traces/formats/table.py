@@ -1,4 +1,5 @@
-"""CSV and its relatives: a scope's export with a column for each channel, or a trace in each row."""
+"""CSV and its relatives: a scope's export with a column for each channel, or a trace in each
+row."""
 
 import csv
 import itertools
@@ -192,9 +193,9 @@ def _interpret(path: Path, table: Rows, header: list[list[str]], options: Option
         few = width - axis <= _MOST_CHANNELS
         if width == 1 or (few and (axis or options.channel)):
             layout = "columns"
-        elif not few and (not axis or titles[:1] == [""]):
-            layout = "rows"
-        elif few and not titles and count <= width:
+        elif (not few and (not axis or titles[:1] == [""])) or (
+            few and not titles and count <= width
+        ):
             layout = "rows"
         else:
             raise InputError(

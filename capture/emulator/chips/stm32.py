@@ -58,9 +58,9 @@ class Stm32F3(Chip):
             value &= ~0x0202_0000  # the ready bits are read-only
             if self.registers[address] & _HSEON:  # and bypass is locked while the oscillator is on
                 value = value & ~_HSEBYP | self.registers[address] & _HSEBYP
-        elif address == self.gpio + _BSRR and value & (pin | pin << 16):
-            self.trigger_latch = bool(value & pin)
-        elif address == self.gpio + _ODR:
+        elif (
+            address == self.gpio + _BSRR and value & (pin | pin << 16)
+        ) or address == self.gpio + _ODR:
             self.trigger_latch = bool(value & pin)
         elif address == self.gpio + _BRR and value & pin:
             self.trigger_latch = False

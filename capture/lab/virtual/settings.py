@@ -40,7 +40,7 @@ def _between(low: float, high: float) -> Callable[[Any], bool]:
 
 def groups_for(model: ScopeModel, changed: Callable[[str, Any], None]) -> dict[str, Group]:
     husky = model.segments == "count"
-    io: dict[str, Any] = {pin: ("high_z", _PINS) for pin in ("nrst", "pdic", "pdid")}
+    io: dict[str, Any] = dict.fromkeys(("nrst", "pdic", "pdid"), ("high_z", _PINS))
     io |= {f"tio{number}": ("high_z", _SERIAL) for number in (1, 2, 3, 4)}
     # The real ones do not check this against their memory either.
     adc: dict[str, Any] = {"samples": (5000, range(1, 2**31))}

@@ -2,7 +2,8 @@
  *
  * The linear layers run on one share at a time. For the S-boxes the state's masks are swapped for
  * one byte `in`, under which a table was recomputed: table[x ^ in] = S(x) ^ out. The result gets a
- * fresh mask for each byte at once. The key schedule itself is not masked; it runs in lb_set_key. */
+ * fresh mask for each byte at once. The key schedule itself is not masked; it runs in lb_set_key.
+ */
 #include "aes.h"
 #include <countermeasures.h>
 

@@ -1,4 +1,5 @@
-/* AES with the 16 S-boxes and the 4 columns of every round in random orders, drawn for each block. */
+/* AES with the 16 S-boxes and the 4 columns of every round in random orders, drawn for each block.
+ */
 #include "aes.h"
 
 static uint8_t order[16], column_order[4];

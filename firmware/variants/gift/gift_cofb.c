@@ -20,8 +20,8 @@ void lb_set_key(const uint8_t *key, size_t bytes) {
         constant = (constant << 1 & 63) | ((constant >> 5 ^ constant >> 4 ^ 1) & 1);
         round_keys[round].u = k1, round_keys[round].v = k3;
         round_keys[round].constant = 0x80000000 | constant;
-        uint32_t turned = (k3 >> 2 & 0x3FFF0000) | (k3 << 14 & 0xC0000000) | (k3 >> 12 & 15) |
-                          (k3 << 4 & 0xFFF0);
+        uint32_t turned =
+            (k3 >> 2 & 0x3FFF0000) | (k3 << 14 & 0xC0000000) | (k3 >> 12 & 15) | (k3 << 4 & 0xFFF0);
         k3 = k2, k2 = k1, k1 = k0, k0 = turned;
     }
 }

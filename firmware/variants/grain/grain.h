@@ -37,7 +37,9 @@ INLINE uint32_t grain_add_tap(uint32_t sum, const uint32_t *words, unsigned at) 
             __asm__ volatile("lsr %0, %1, %2" : "=r"(sum) : "r"(words[word]), "n"(shift));
         else
             __asm__ volatile("eor %0, %0, %1, lsr %2" : "+r"(sum) : "r"(words[word]), "n"(shift));
-        __asm__ volatile("eor %0, %0, %1, lsl %2" : "+r"(sum) : "r"(words[word + 1]), "n"(32 - shift));
+        __asm__ volatile("eor %0, %0, %1, lsl %2"
+                         : "+r"(sum)
+                         : "r"(words[word + 1]), "n"(32 - shift));
         return sum;
     }
 #endif

@@ -1,0 +1,59 @@
+# Every target does its own set-up, in .venv. Needs Python 3.11 or later, make and a C compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BUILT_FROM := setup.py pyproject.toml constraints.txt $(shell find common capture analysis -name '*.[ch]')
+
+.PHONY: demo test test-long lint gate notebooks run-notebooks benchmarks clean
+
+demo: .venv/core.stamp
+	$(BIN)/leakbench evaluate aes32 -o out/aes32 --force
+
+test: .venv/test.stamp
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto -q -rs
+
+test-long: .venv/test.stamp
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto -q -rs -m long
+
+lint: .venv/test.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	git ls-files '*.c' '*.h' | xargs $(BIN)/clang-format --dry-run --Werror
+	$(BIN)/basedpyright
+
+gate: .venv/core.stamp
+	$(BIN)/leakbench regress -o out/gate --force
+
+notebooks: .venv/notebooks.stamp
+	$(BIN)/jupyter lab notebooks
+
+# Stores fresh outputs in the notebooks.
+run-notebooks: .venv/test.stamp
+	$(BIN)/python tests/notebook_runner.py notebooks/*.ipynb
+
+# The peers need NumPy 2, so they get an environment of their own.
+benchmarks: .venv-benchmarks/stamp
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-benchmarks/bin/python benchmarks/run.py $(PARTS)
+
+clean:
+	rm -rf .venv .venv-benchmarks out build dist *.egg-info */*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/core.stamp: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python $(PIP) --editable .
+	touch $@
+
+.venv/test.stamp: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python $(PIP) --editable '.[test]'
+	touch $@ .venv/core.stamp
+
+.venv/notebooks.stamp: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python $(PIP) --editable '.[notebooks,lab]'
+	touch $@ .venv/core.stamp
+
+.venv-benchmarks/stamp: $(BUILT_FROM) benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-benchmarks
+	.venv-benchmarks/bin/python $(PIP) --editable . --requirement benchmarks/requirements.txt
+	touch $@

@@ -1,0 +1,73 @@
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+import leakbench as lb
+from leakbench.cli import main
+from leakbench.common.native import instruction_sets
+
+ROOT = Path(__file__).parent.parent
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("quick")
+os.environ["MPLBACKEND"] = "Agg"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("LEAKBENCH_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped under CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("LEAKBENCH_DATA") or ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the public data is absent: set LEAKBENCH_DATA")
+    return folder
+
+
+def needs(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+
+
+@pytest.fixture(params=["clang", "gcc"])
+def cc(request):
+    needs(*["arm-none-eabi-gcc"] * (request.param == "gcc"))
+    return request.param
+
+
+@pytest.fixture(params=instruction_sets())
+def isa(request, monkeypatch):
+    monkeypatch.setenv("LEAKBENCH_ISA", request.param)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs a command in a scratch folder. With --json, `json` is its strictly parsed output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["leakbench", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        assert (ending.value.code or 0) == status, out + err
+        parsed = json.loads(out, parse_constant=pytest.fail) if "--json" in words else None
+        return SimpleNamespace(out=out, err=err, json=parsed)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def aes_set():
+    return lb.record("aes32", 400, seed=1)

@@ -139,7 +139,7 @@ class GeneralCorrelation:
         return np.array(peaks, np.float32)
 
     def _add(self, predicted: Array, traces: Array) -> None:
-        part, sides = GeneralCorrelation(self.model), []
+        part, sides = type(self)(self.model), []
         for values in (predicted, traces):
             reference = typical_row(values)
             values = values - reference

@@ -85,10 +85,9 @@ def _native_check(attack: ByteAttack, size: int) -> int:
     if attack.cipher.name != "aes128" or size != 16:
         return 0
     probe = aes.SBOX[None, :16]
-    made = attack.cipher_keys(probe)
-    return 1 * np.array_equal(made, probe) + 2 * np.array_equal(
-        made, aes.key_from_schedule_end(probe)
-    )  # pyright: ignore[reportArgumentType]
+    if (made := attack.cipher_keys(probe)) is None:
+        return 0
+    return np.array_equal(made, probe) + 2 * np.array_equal(made, aes.key_from_schedule_end(probe))
 
 
 def enumerate_keys(

@@ -33,7 +33,7 @@ class TTest:
         if "group" not in batch:
             raise InputError("The t-test needs each trace's group. Capture with --plan tvla.")
         traces = prepared(batch["traces"], self._samples)[0]
-        part = TTest(self.order)
+        part = type(self)(self.order)
         cells = verdicts.cells_of(batch["group"], self._first + self.count, len(traces))
         part._cells = Moments.of(traces, cells, 2 * self.order)
         part.count, part._samples, part._quality = len(traces), traces.shape[1], Quality.of(batch)

@@ -85,13 +85,15 @@ def with_groups(traces: TraceSet, by: Value | None, cipher: str | Cipher | None)
     elif match := _SPLIT.fullmatch(by.strip()):
         values, (_, bit, number), label = byte_values(traces, match[1], cipher), match.groups(), by
 
-        def split(batch: Batch) -> Array:
+        def by_value(batch: Batch) -> Array:
             byte = values(batch)[:, 0]
             return (
                 byte >> int(bit) & 1
                 if bit
                 else byte != int(number, 16 if "x" in number.lower() else 10)
             )
+
+        split = by_value
     else:
         raise InputError(
             f"Cannot read {by!r}. Split by a bit, as round1.sbox[0]:7, or by a value, as "

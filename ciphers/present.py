@@ -23,7 +23,7 @@ def update_key(bits: Array, number: int, inverse: bool = False) -> Array:
     boxed, counter = (4, size - 20) if size == 80 else (8, size - 67)
     bits = bits.copy() if inverse else np.roll(bits, -61, axis=1)
     top = (INVERSE_SBOX if inverse else SBOX)[np.packbits(bits[:, :8], axis=1)]
-    bits[:, :boxed] = np.unpackbits(top, axis=1)[:, :boxed]
+    bits[:, :boxed] = np.unpackbits(top.astype(np.uint8), axis=1)[:, :boxed]
     bits[:, counter : counter + 5] ^= np.unpackbits(np.array([number], np.uint8))[3:]
     return np.roll(bits, 61, axis=1) if inverse else bits
 

@@ -1,7 +1,7 @@
 """A regression suite: the TOML file, expanded into one check for each build."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +66,7 @@ def read_suite(path: Path) -> Suite:
             name, repeat = check.name, itertools.count(2)
             while name in checks:
                 name = f"{check.name} ({next(repeat)})"
-            checks[name] = Check(**vars(check) | {"name": name})
+            checks[name] = replace(check, name=name)
     baseline = path.parent / top.get("baseline", f"{path.stem}.baseline.json")
     return Suite(list(checks.values()), baseline, top.get("seed", 0))
 

@@ -54,7 +54,7 @@ def test_the_makers_libraries_read_what_we_write(tmp_path, monkeypatch):
 
 
 def test_ascad_matlab_and_raw(tmp_path):
-    records = np.zeros(5, [("plaintext", "u1", 16), ("key", "u1", 16), ("desync", "u4", 1)])
+    records = np.zeros(5, [("plaintext", "u1", 16), ("key", "u1", 16), ("desync", "u4", (1,))])
     records["plaintext"] = TEXTS
     with h5py.File(tmp_path / "ascad.h5", "w") as file:
         for sign, name in ((1, "Profiling_traces"), (-1, "Attack_traces")):

@@ -76,6 +76,7 @@ def test_correlation(isa, dtype, model):
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("dtype", ["i2", "u2", "f4"])
+@pytest.mark.filterwarnings("ignore:Precision loss")
 def test_long_runs_of_one_class_do_not_overflow(isa, dtype, model):
     traces = make(dtype, 25_000, 70)
     for name in ("plaintext", "ciphertext"):

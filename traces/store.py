@@ -140,7 +140,8 @@ class StoreWriter:
 
         try:
             with self.path.open("rb") as raw, h5py.File(raw) as file:
-                version, committed = file.attrs["format_version"], int(file.attrs["committed"])
+                attributes: Any = file.attrs
+                version, committed = attributes["format_version"], int(attributes["committed"])
                 stored = json.loads(str(file.attrs["meta"]))
                 datasets: dict[str, Any] = dict(file)
                 self._layout, rows = _layout(datasets), len(datasets["traces"])

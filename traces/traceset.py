@@ -29,10 +29,10 @@ class TraceSet:
     """
 
     def __init__(
-        self, traces: Any, *, name: str = "traces", meta: Mapping[str, Any] | None = None,
+        self, traces: Any, *, name: Any = "traces", meta: Any = None,
         **fields: Any,
     ) -> None:  # fmt: skip
-        self.name, self.meta = name, dict(meta or {})
+        self.name, self.meta = str(name), dict(meta or {})
         self.checksums: Rows | None = None
         rows = _as_rows(traces, "traces")
         if len(rows.shape) != 2 or rows.dtype.kind not in "iuf":

@@ -64,13 +64,17 @@ def _stage(lag: int, candidates: Candidates, variables: Array | None) -> Stage:
     return Stage(predict, variables)
 
 
+def _lfsr_only(lfsr: list[Array]) -> Array:
+    """The terms that the LFSR's new word has, and the NFSR's lacks."""
+    return np.bitwise_xor.reduce([grain.window(lfsr, tap) for tap in grain.LFSR_TAPS[1:]])
+
+
 def _first_step(nonce: Array, found: Array) -> tuple[list[Array], Array, Array]:
     """The loaded LFSR, and the first new words of both registers but for their constants."""
     lfsr = grain.loaded_lfsr(nonce)
     a, b = to_words(from_bits(found[None, :64]), "<u4").T
     s = _new_word(lfsr, a, b, np.zeros(1, np.uint32))[:, 0]
-    linear = np.bitwise_xor.reduce([grain.window(lfsr, tap) for tap in grain.LFSR_TAPS[1:]])
-    return lfsr, s, s ^ linear
+    return lfsr, s, s ^ _lfsr_only(lfsr)
 
 
 def _chain(lag: int) -> Chain:
@@ -81,7 +85,16 @@ def _chain(lag: int) -> Chain:
             lfsr, (a, b) = grain.loaded_lfsr(nonce), _options(2)
             return lfsr, _new_word(lfsr, a, b, np.zeros(1, np.uint32))
 
-        return _stage(lag, candidates, np.stack([_T, 32 + _T], axis=1))
+        stage = _stage(lag, candidates, np.stack([_T, 32 + _T], axis=1))
+        if lag != 32:
+            return stage
+
+        def both(batch: Batch) -> Array:
+            """In a wide core a bit leaks for few clocks, so the NFSR's word is needed as well."""
+            lfsr, words = candidates(batch["nonce"])
+            return np.hstack([stage.predict(batch), _bits(words ^ _lfsr_only(lfsr)[:, None])])
+
+        return Stage(both, np.tile(np.stack([_T, 32 + _T], axis=1), (2, 1)))
 
     def more_products(known: list[Array]) -> Stage:
         """Clocks 32 to 63: k[t + 12], and the constants of the two new bits that it multiplies."""
@@ -125,7 +138,7 @@ def _chain(lag: int) -> Chain:
         bits[44:76], bits[127] = decided[1][:32], decided[1][32]
         return bits | (bits[_DIRECT].all() and decided[2].all())
 
-    return Chain((products, more_products, constants), (64, 96, 32), keys, settled)
+    return Chain((products, more_products, constants), (64, 35, 32), keys, settled)
 
 
 def _with_first_bits(bits: Array, sums: Array, second: Array) -> Array:

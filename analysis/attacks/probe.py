@@ -20,7 +20,7 @@ from ..samples import prepared, typical_row
 
 _BATCH_VALUES = 1 << 23
 _HELD_VALUES = 1 << 25
-_WIDEST_WINDOW = 256
+_WIDEST_WINDOW, _SHORT = 256, 128
 _SHORTLIST = 3
 _MOST_COLUMNS = 18
 
@@ -55,6 +55,9 @@ def _with_windows(values: Array) -> Array:
     for _ in range(int(math.log2(min(_WIDEST_WINDOW, max(values.shape[1], 2)))) - 1):
         blocks = blocks[:, 0:-1:2] + blocks[:, 1::2]
         levels.append(blocks[:, :-1] + blocks[:, 1:])
+    sliding = values
+    for width in range(1, 8) if values.shape[1] <= _SHORT else ():  # where it is cheap, every fit
+        levels.append(sliding := sliding[:, :-1] + values[:, width:])
     return np.hstack(levels)
 
 

@@ -20,13 +20,14 @@ _BUDGET = 1536
 """Predictions to correlate with the traces in search of near misses."""
 _DOUBTFUL = 8.0
 """A log-likelihood ratio below which a bit is worth trying both ways."""
-_MOST_FLIPPED = 8
+_MOST_FLIPPED = 10
 
 
 @dataclass(frozen=True)
 class Chain:
     """One theory of how a cipher leaks. Each of `stages` is given the bits of those before it.
 
+    `sizes` says how many of each stage's unknowns, from the first, bear on the key.
     `keys` maps each stage's bits, (n, bits), to cipher keys, the likeliest first.
     `settled` maps which of each stage's bits are decided to which bits of the key are.
     """
@@ -35,6 +36,9 @@ class Chain:
     sizes: tuple[int, ...]
     keys: Callable[[list[Array]], Array]
     settled: Callable[[list[Array]], Array]
+
+    def trimmed(self, beliefs: list[Array]) -> list[Array]:
+        return [each[:size] for each, size in zip(beliefs, self.sizes, strict=False)]
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def _attack(
     for chain, (strength, ends) in _leaves(probe, chains):
         if check is not None and len(ends[0]) == len(chain.stages):
             flips = [_MOST_FLIPPED >> min(rank, 2) for rank in range(len(ends))]
-            tried = zip(*map(_near_misses, ends, flips), strict=True)
+            tried = zip(*map(_near_misses, map(chain.trimmed, ends), flips), strict=True)
             keys = chain.keys([np.vstack(bits) for bits in tried])
             if len(right := keys[check(keys)]):
                 return Guess(right[0], np.full_like(right[0], 255), right[0].tobytes()), chain
@@ -124,7 +128,7 @@ def _search(probe: Probe, chain: Chain, first: Evidence) -> Iterator[Leaf]:
         if not readings or depth + 1 == len(chain.stages):
             yield strength, [[*beliefs, reading] for reading in readings] or [beliefs]
             continue
-        for rank, reading in enumerate([*readings[:2], *_doubts(readings[0]), *readings[2:]]):
+        for rank, reading in enumerate([*readings[:2], *_doubts(readings[0], chain.sizes[depth]), *readings[2:]]):
             heapq.heappush(
                 queue, (cost + rank, next(order), negated, strength, [*beliefs, reading])
             )
@@ -137,9 +141,9 @@ def _weakest(beliefs: Array, count: int) -> Array:
     return order[size[order] < _DOUBTFUL]
 
 
-def _doubts(reading: Array) -> list[Array]:
+def _doubts(reading: Array, size: int) -> list[Array]:
     return [
-        np.where(np.arange(len(reading)) == bit, -reading, reading) for bit in _weakest(reading, 2)
+        np.where(np.arange(len(reading)) == bit, -reading, reading) for bit in _weakest(reading[:size], 2)
     ]
 
 

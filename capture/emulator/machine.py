@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import unicorn
 from unicorn import arm_const
-from unicorn.unicorn_py3.unicorn import uclib
+from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
 from ...common import native
 from ...common.arrays import Array
@@ -124,7 +124,7 @@ class Machine:
     def _make_engine(self, flash: bytes) -> Any:
         board, data = self.board, unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
         # UC_MODE_MCLASS would force a Cortex-M33; choosing the model alone gives the real core.
-        engine: Any = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+        engine: Any = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
         engine.ctl_set_cpu_model(_CPUS[board.cpu])
         engine.ctl_set_tcg_buffer_size(16 << 20)
         size = board.flash_kib * 1024
@@ -214,7 +214,7 @@ class Machine:
             State.STUCK: "waits for input with the trigger still high",
         }.get(core.state)
         if cause is None:
-            reason = unicorn.UcError(core.error) if core.error else "it sleeps or left flash"
+            reason = UcError(core.error) if core.error else "it sleeps or left flash"
             cause = f"faulted: {reason}"
         return FirmwareError(f"The firmware {cause}", core.pc)
 

@@ -38,7 +38,7 @@ class LabBench:
         setup._allow("chipwhisperer", *_SETTINGS.split(), *["noise"] * by_name)
         if not 0 <= setup.settle < 10**7:
             raise InputError(f"--settle is {setup.settle}. Give 0 to 9,999,999 turns of the loop.")
-        self._plan, self._drops, self._segments = plan, 0, 1
+        self._plan, self._drops, self._segments, self._fillers = plan, 0, 1, 0
         self._previous: tuple[bytes, bytes] = (b"", b"")
         self._target: Microcontroller | Fpga | None = None
         self._scope = Scope(setup)
@@ -169,45 +169,56 @@ class LabBench:
 
         return self._retrying(attempt)
 
-    def _batch(self, first: int, triggers: int, segments: int) -> Array:
-        target = self._target
+    def _batch(self, first: int) -> Array:
+        target, count = self._target, self._segments
         assert isinstance(target, Microcontroller)
-        target.prepare_batch(first, triggers)
-        rows = self._scope.capture(target.fire, segments)
-        target.collect_batch(self._plan.cipher.outputs(self._plan.inputs(first, triggers)))
+        expected = self._plan.cipher.outputs(self._plan.inputs(first, count))
+
+        def run() -> None:
+            target.fire()
+            target.collect_batch(expected)
+            for _ in range(self._fillers):
+                target.fire_filler()
+
+        target.prepare_batch(first, count)
+        rows = self._scope.capture(run, count)
+        if self._fillers and self._is_filler(rows[-1]):
+            raise MissedError("The scope missed a trigger within a batch.")
         return rows
 
     def _try_batch(self, first: int) -> Array | None:
         """None if batches keep failing; these traces are then taken one by one."""
         assert self._target is not None
         try:
-            return self._retrying(lambda: self._batch(first, self._triggers, self._segments), 3)
+            return self._retrying(lambda: self._batch(first), 3)
         except BenchError:
             self._retrying(self._target.restore)
             return None
 
     def _count_segments(self) -> int:
-        """Also finds the fewest triggers that complete a capture. With one to spare, a missed
-        trigger would go unnoticed, and pair the traces after it with the wrong inputs."""
-        assert self._target is not None
-        self._triggers = segments = self._scope.most_segments()
-        if self._scope.model.segments != "fill" or segments == 1:
-            self._triggers = min(segments, _MOST_SEGMENTS)
-            return self._triggers
-        for triggers in range(segments, segments + 3 + 256 // self._scope.samples):
-            self._triggers = triggers
-            # So often that missed triggers cannot make a count that is enough look too small.
-            for _ in range(6):
-                try:
-                    self._retrying(lambda: self._batch(PILOT, self._triggers, segments), 1)
-                except BenchError:
-                    self._retrying(self._target.restore)
-                else:
-                    return segments
-        raise BenchError("This scope's segmented mode does not complete. Leave out --batch.")
+        """A scope that must fill its buffer gets some other operation to fill it with. A missed
+        trigger then shows as a filler in the batch's last place; with spare traces there, it would
+        silently pair every trace after it with the wrong input."""
+        scope, target = self._scope, self._target
+        assert isinstance(target, Microcontroller)
+        if scope.model.segments != "fill" or (segments := scope.most_segments()) == 1:
+            return min(scope.most_segments(), _MOST_SEGMENTS)
+        self._fillers = scope.most_samples // scope.samples + 3 - segments
+        fillers = [self._retrying(lambda: scope.capture(target.fire_filler)[0]) for _ in range(16)]
+        traces = [trace for trace, _ in self._pilot()]
+        self._kinds = np.median(fillers, axis=0), np.median(traces, axis=0)
+        axis = self._kinds[0] - self._kinds[1]
+        for own, kind in zip((fillers, traces), self._kinds, strict=True):
+            if not np.median(np.abs((own - kind) @ axis)) < axis @ axis / 16:
+                raise BenchError("A missed trigger would not show in this window. Leave out --batch.")
+        return segments
 
-    def _pilot(self, count: int = _PILOT_TRACES) -> list[tuple[Array, float | None]]:
-        rows = [self._plan.inputs(PILOT + number, 1) for number in range(count)]
+    def _is_filler(self, trace: Array) -> bool:
+        filler, cipher = (np.linalg.norm(trace - kind) for kind in self._kinds)
+        return bool(filler <= cipher)
+
+    def _pilot(self) -> list[tuple[Array, float | None]]:
+        rows = [self._plan.inputs(PILOT + number, 1) for number in range(_PILOT_TRACES)]
         return [self._single(inputs, self._plan.cipher.outputs(inputs)) for inputs in rows]
 
     def _find_gain(self) -> None:
@@ -218,7 +229,7 @@ class LabBench:
             assert scope.gain is not None
             middle = 1 << scope.bits - 1
             swing = (
-                max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot(8)) / middle
+                max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot()) / middle
             )
             change = -6 if swing > 0.99 else math.floor(20 * math.log10(_HEADROOM / swing))
             gain = float(np.clip(scope.gain + change, *scope.model.gain))

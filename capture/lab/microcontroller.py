@@ -110,6 +110,10 @@ class Microcontroller:
         payload = np.frombuffer(batch_request(self._plan, first, count), np.uint8)
         self._request = self._framing.request("g", payload[None]).tobytes()
 
+    def fire_filler(self) -> None:
+        """Trigger on something that does not look like the cipher: the key's set-up."""
+        self._commands.command("t")
+
     def collect_batch(self, expected: Batch) -> None:
         digest = zlib.crc32(np.hstack(list(expected.values())).tobytes())
         if parse_reply(self._framing, self._read()) != digest.to_bytes(4, "little"):

@@ -30,7 +30,8 @@ module ice40 (
   reg [3:0] power_on_q = 4'd0;
   reg acknowledging_q = 1'b0;
 
-  wire received, sending, step = tick_q == 2'd3;
+  wire received, sending;
+  wire step = tick_q == 2'd3;
   wire [7:0] wire_byte, read_data;
   wire [4:0] unused_settings;
   wire [7:0] plain = to_zero_q == 8'd1 ? 8'd0 : wire_byte;
@@ -107,7 +108,7 @@ module ice40 (
       end
       BUILD:
       if (step) begin
-        reply[made==8'd0?last_zero_q : count_q] <= made == 8'd0 ? count_q - last_zero_q : made;
+        reply[made == 8'd0 ? last_zero_q : count_q] <= made == 8'd0 ? count_q - last_zero_q : made;
         if (made == 8'd0) last_zero_q <= count_q;
         if (count_q > 8'd2) index_q <= index_q + 5'd1;
         crc_q <= crc_step(crc_q, made);

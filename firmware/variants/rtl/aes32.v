@@ -29,7 +29,8 @@ module aes32 (
 
   wire given = step_q <= {3'd0, last_place};
   wire [2:0] given_index = last_place - place_q;
-  wire [31:0] newest = schedule_q[31:0], boxed;
+  wire [31:0] newest = schedule_q[31:0];
+  wire [31:0] boxed;
   wire [31:0] oldest = long256 ? schedule_q[255:224] : long192 ? schedule_q[191:160] : schedule_q[127:96];
   aes_sub_word key_boxes (.in(newest), .out(boxed));
   wire [31:0] term = place_q == 3'd0 ? {boxed[23:16] ^ constant_q, boxed[15:0], boxed[31:24]} :
@@ -40,7 +41,8 @@ module aes32 (
   genvar row;
   generate
     for (row = 0; row < 4; row = row + 1) begin : shift_rows
-      wire [1:0] from_right = ~(column + row[1:0]);
+      localparam [1:0] ROW = row;
+      wire [1:0] from_right = ~(column + ROW);
       assign shifted[24-8*row+:8] = state_q[32*from_right+24-8*row+:8];
     end
   endgenerate

@@ -47,7 +47,8 @@ module grain #(
       if (g < 8) assign result[63-8*g-:8] = accumulator_q[8*g+:8];
     end
   endgenerate
-  wire [6:LOW] later = count_q[6:LOW], earlier = later ^ (64 >> LOW);
+  localparam [6:0] HALF = 7'd64;
+  wire [6:LOW] later = count_q[6:LOW], earlier = later ^ HALF[6:LOW];
   wire [N-1:0] key_now = key_bits[N*later+:N], key_before = key_bits[N*earlier+:N];
   wire [N-1:0] nonce_now = nonce_bits[N*later+:N];
 

@@ -10,7 +10,7 @@ from ..common.arrays import Array, as_row
 from ..common.errors import InputError, choose
 from ..traces import Quality, Source, TraceSet, as_set
 from . import curves, samples
-from .attacks import Attack, ByteAttack, Guess, ModelChoice, get_attack, key_checker
+from .attacks import Attack, ByteAttack, Guess, ModelChoice, attacks_on, get_attack, key_checker
 from .attacks.bytewise import TIE, rivals
 from .cpa_result import CpaResult, KeyByte
 from .distinguishers import METHODS
@@ -160,6 +160,15 @@ def _varies(traces: TraceSet, name: str) -> Array:
 
 
 def _check_inputs(traces: TraceSet, attack: Attack) -> list[str]:
+    if attack.needs and attack.needs[0] not in traces:
+        usable = [
+            n for n, a in attacks_on(attack.cipher).items() if set(a.needs) <= set(traces.fields)
+        ]
+        if usable:
+            raise InputError(
+                f"{traces.name} has no {attack.needs[0]}. Attach it with --{attack.needs[0]} FILE, "
+                f"or use --model {' or '.join(usable)}."
+            )
     require_widths(traces, attack.cipher, *attack.needs)
     if not attack.needs:
         return []

@@ -74,15 +74,31 @@ class CpaResult(Result):
         return disclosure(self.curve, self.key_length)
 
     @property
+    def _clear(self) -> int:
+        """How many bytes' correlations lead the runner-up's by more than chance allows."""
+        if self.method != "correlation":
+            return 0
+        peaks = np.array([(part.score, part.runner_up) for part in self.parts]).reshape(-1, 2)
+        z = np.arctanh(peaks.clip(0, 0.999)) * np.sqrt(max(self.traces - 3, 0))
+        return int((z[:, 0] - z[:, 1] > 1.5).sum())
+
+    @property
     def headline(self) -> str:
         if needed := self.traces_to_disclosure:
             return f"Key recovered with {needed:,} traces."
         if self.verified:
             return f"Key recovered by enumeration from {self.traces:,} traces."
+        if self.curve and self._clear > len(self.parts) / 2 > (self.key_bytes or 0):
+            return "A key stands out clearly, and it is not the stored one. Check --key."
         if self.curve:
             return (
                 f"Key not recovered: {self.key_bytes} of {self.key_length} bytes. Disclosure takes "
                 f"more than {self.traces:,} traces."
+            )
+        if self.verified is None and self.parts and self.method == "correlation":
+            return (
+                f"Best guess from {self.traces:,} traces: {self._clear} of {len(self.parts)} bytes "
+                "stand out, and nothing is stored to verify them with."
             )
         if self.verified is None and self.key:
             return f"Best guess from {self.traces:,} traces; nothing is stored to verify it with."
@@ -202,7 +218,7 @@ class CpaResult(Result):
             )
         ax.set_ylim(-0.5, max(self.key_length + 0.5, ax.get_ylim()[1] if label else 0))
         ax.locator_params(axis="y", integer=True, steps=[1, 2, 4, 8, 10], nbins=5)
-        figures.count_axis(ax, bool(label) or self.traces > 100)
+        figures.count_axis(ax, bool(self.curve) and (bool(label) or self.traces > 100))
         figures.legend(ax)
         return ax
 
@@ -234,7 +250,7 @@ class CpaResult(Result):
             summed = [self.key_length * (p.guessing_entropy or 0) for p in points]
             label = "guessing entropy, summed over bytes"
             ax.plot([p.traces for p in points], summed, label=label, **figures.style(1))
-        figures.count_axis(ax, self.traces > 100)
+        figures.count_axis(ax, bool(rows) and self.traces > 100)
         figures.legend(ax)
         return ax
 
@@ -249,7 +265,9 @@ class CpaResult(Result):
         figures.waveform(
             ax, others.max(axis=0), color=figures.GREY, label="best other guess", zorder=3
         )
-        figures.waveform(ax, chosen.max(axis=0), color=figures.BLUE, label="chosen guesses")
+        figures.waveform(
+            ax, chosen.max(axis=0), color=figures.BLUE, label="chosen guess, where it leads"
+        )
         ax.plot(chosen.argmax(axis=1), chosen.max(axis=1), "o", color=figures.RED, markersize=3.5,
                 label="each byte's peak", zorder=4)  # fmt: skip
         figures.legend(ax)

@@ -59,10 +59,13 @@ def legend(ax: Any, columns: int = 3) -> None:
 
 
 def count_axis(ax: Any, logarithmic: bool, which: str = "x") -> None:
-    from matplotlib.ticker import NullFormatter
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     if logarithmic:
         getattr(ax, f"set_{which}scale")("log")
+        low, high = getattr(ax, f"get_{which}lim")()
+        ticks = LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,))
+        getattr(ax, f"{which}axis").set_major_locator(ticks)
     getattr(ax, f"{which}axis").set_major_formatter(lambda value, _: f"{value:,.10g}")
     getattr(ax, f"{which}axis").set_minor_formatter(NullFormatter())
 

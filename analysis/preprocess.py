@@ -8,8 +8,8 @@ import numpy as np
 from ..common import memory, progress
 from ..common.arrays import Array
 from ..common.errors import InputError
-from ..traces import Source, TraceSet, as_set
-from ..traces.rows import Computed
+from ..traces import CUT, Source, TraceSet, as_set
+from ..traces.rows import Computed, converted
 
 _PIECE_VALUES = 1 << 21
 
@@ -51,6 +51,8 @@ def crop(source: Source, start: int = 0, stop: int | None = None) -> TraceSet:
     stop = traces.samples if stop is None else stop
     if not 0 <= start < stop <= traces.samples:
         raise InputError(f"The window {start}:{stop} is not within samples 0:{traces.samples}.")
+    if "flags" in traces:  # what lies beyond a chosen window is not missed
+        traces = traces.replace(flags=converted(traces.columns["flags"], lambda f: f & (255 - CUT)))
     return step(traces, f"crop {start}:{stop}", lambda rows: rows[:, start:stop])
 
 

@@ -28,6 +28,7 @@ class TTest:
         self._cells: list[Moments | None] = [None] * 4
         self._samples: int | None = None
         self._quality = Quality()
+        self._lengths: list[Moments | None] = [None] * 4
 
     def update(self, batch: Batch) -> None:
         if "group" not in batch:
@@ -36,6 +37,8 @@ class TTest:
         part = type(self)(self.order)
         cells = verdicts.cells_of(batch["group"], self._first + self.count, len(traces))
         part._cells = Moments.of(traces, cells, 2 * self.order)
+        if "length" in batch:
+            part._lengths = Moments.of(batch["length"][:, None], cells, 4)
         part.count, part._samples, part._quality = len(traces), traces.shape[1], Quality.of(batch)
         self.merge(part)
 
@@ -45,6 +48,7 @@ class TTest:
         if other.order != self.order or len({self._samples, other._samples} - {None}) > 1:
             raise InputError("Only t-tests of the same order and trace length can merge.")
         self._cells = [merged(list(pair)) for pair in zip(self._cells, other._cells, strict=True)]
+        self._lengths = [merged(list(p)) for p in zip(self._lengths, other._lengths, strict=True)]
         self._samples = self._samples or other._samples
         self.count += other.count
         self._quality += other._quality
@@ -67,15 +71,28 @@ class TTest:
                 "needs both. Capture more, with --plan tvla."
             )
         dead = not (fixed.sums[2].any() or random.sums[2].any())
-        blind = dead or min(self.groups) < verdicts.FEWEST
-        limit = verdicts.threshold(len(fixed.mean), min(self.groups))
-        findings = []
-        for order in range(1, self.order + 1):
-            t = _t(fixed, random, order)
-            first, second = (_t(self._cells[h], self._cells[2 + h], order) + 0 * t for h in (0, 1))
-            sure = verdicts.confirmed(t, (first, second), limit)
-            findings.append(Finding.of(order, t, sure, limit, blind))
-        return TvlaResult(findings, *self.groups, dead, self._quality.warnings())
+        spoilt = self._quality.blinds(self.count)
+        blind = dead or spoilt or min(self.groups) < verdicts.FEWEST
+        findings = _findings(self._cells, self.order, blind)
+        timed = [
+            each for each in _findings(self._lengths, 2, False) if each.verdict == verdicts.LEAK
+        ]
+        timing = max(timed, key=lambda each: each.max_t, default=None)
+        return TvlaResult(findings, *self.groups, dead, spoilt, timing, self._quality.warnings())
+
+
+def _findings(cells: list[Moments | None], highest: int, blind: bool) -> list[Finding]:
+    fixed, random, findings = merged(cells[:2]), merged(cells[2:]), []
+    if fixed is None or random is None:
+        return []
+    limit = verdicts.threshold(len(fixed.mean), min(fixed.count, random.count))
+    for order in range(1, highest + 1):
+        t = _t(fixed, random, order)
+        first, second = (_t(cells[half], cells[2 + half], order) + 0 * t for half in (0, 1))
+        findings.append(
+            Finding.of(order, t, verdicts.confirmed(t, (first, second), limit), limit, blind)
+        )
+    return findings
 
 
 def _statistic(moments: Moments, order: int) -> tuple[Array, Array]:

@@ -49,7 +49,10 @@ def tvla(
         growth += growth_of(test)
     result = test.result()
     notes = result.notes + _order_notes(traces)
-    blind, findings = result.dead or min(test.groups) < verdicts.FEWEST, list(result.orders)
+    blind, findings = (
+        result.dead or result.spoilt or min(test.groups) < verdicts.FEWEST,
+        list(result.orders),
+    )
     if bivariate:
         finding, limits = test_pairs(held(traces), test._means(), test.groups, blind)
         findings, notes = [*findings, finding], notes + limits

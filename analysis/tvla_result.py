@@ -13,12 +13,15 @@ from .verdicts import Finding
 @dataclass(frozen=True)
 class TvlaResult(Result):
     """`orders` has a finding for each statistic. `growth` is (traces, largest t, threshold) of
-    the first order at rising trace counts."""
+    the first order at rising trace counts. `spoilt`: traces are cut short, or over a tenth of them
+    clip. `timing` is there if the traces' lengths tell the groups apart."""
 
     orders: list[Finding]
     fixed: int
     random: int
     dead: bool = False
+    spoilt: bool = False
+    timing: Finding | None = None
     notes: list[str] = field(default_factory=list)
     growth: list[tuple[int, float, float]] = field(default_factory=list, repr=False)
     source: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -26,7 +29,7 @@ class TvlaResult(Result):
     @property
     def verdict(self) -> str:
         """leak, no-leak-detected or inconclusive."""
-        return verdicts.worst([finding.verdict for finding in self.orders])
+        return verdicts.worst([each.verdict for each in (*self.orders, self.timing) if each])
 
     @property
     def traces(self) -> int:
@@ -48,6 +51,8 @@ class TvlaResult(Result):
     @property
     def headline(self) -> str:
         count = f"{self.traces:,} traces"
+        if self.timing:
+            return f"Leak: the operation's length tells the groups apart in {count}."
         if self.verdict == verdicts.LEAK:
             found = next(each for each in self.orders if each.verdict == verdicts.LEAK)
             return f"Leak ({found.title}): |t| reaches {found.max_t:,.1f} in {count}."
@@ -58,6 +63,8 @@ class TvlaResult(Result):
             )
         if self.dead:
             return "Inconclusive: the signal is dead. Check the probe, the gain and the trigger."
+        if self.spoilt:
+            return "Inconclusive: the traces are cut short or clipped. Capture them again."
         if min(self.fixed, self.random) < verdicts.FEWEST:
             return f"Inconclusive: a group has under {verdicts.FEWEST} traces. Capture more."
         return f"Inconclusive: a sample passes in {count}, but not in both halves. Capture more."
@@ -70,6 +77,7 @@ class TvlaResult(Result):
             "fixed": self.fixed,
             "random": self.random,
             "orders": [finding.to_json() for finding in self.orders],
+            "timing_leak": self.timing is not None,
             "smallest_effect": self.smallest_effect,
             "traces_to_detection": self.traces_to_detection,
             "growth": [

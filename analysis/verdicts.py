@@ -39,7 +39,7 @@ def cells_of(groups: Array, first: int, count: int) -> list[Array]:
     """
     groups = np.asarray(groups)
     if groups.shape != (count,) or ((groups != 0) & (groups != 1)).any():
-        raise InputError(f"The group must be 0 (fixed) or 1 (random) for each of {count:,} traces.")
+        raise InputError("The group must be 0 (fixed) or 1 (random) for each trace.")
     numbers = np.arange(first, first + count, dtype=np.uint64)
     cell = 2 * groups.astype(np.uint64) + (numbers * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(63))
     return [np.flatnonzero(cell == index) for index in range(4)]

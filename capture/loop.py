@@ -76,7 +76,9 @@ class Campaign:
         size = self.bench.batch_size
         spans = ((start, min(size, stop - start)) for start in range(first, stop, size))
         if self.setup.bench != "chipwhisperer" and cluster.workers():
-            return cluster.spread(functools.partial(_measure_on_worker, self.recipe), spans)
+            return cluster.spread(
+                functools.partial(_measure_on_worker, self.recipe, self.meta), spans
+            )
         return (self.measure(*span) for span in spans)
 
     @property
@@ -106,20 +108,15 @@ def _open(variant: str | Variant, plan: Plan, setup: Setup) -> Campaign:
     )
 
 
-def _measure_on_worker(recipe: Recipe, span: tuple[int, int]) -> Batch:
+def _measure_on_worker(recipe: Recipe, meta: dict[str, Any], span: tuple[int, int]) -> Batch:
     """A worker's thread keeps its bench from one batch to the next."""
-    name = repr(
-        (
-            recipe[0],
-            recipe[1].describe(),
-            recipe[1].widths,
-            recipe[1].key,
-            recipe[1].fixed,
-            recipe[2],
-        )
-    )
+    _, plan, setup = recipe
+    name = repr((meta, plan.widths, plan.key, plan.fixed, setup))
     if getattr(_on_worker, "name", None) != name:
-        _on_worker.campaign, _on_worker.name = _open(*recipe), name
+        running = _open(*recipe)
+        if running.meta != meta:
+            raise BenchError("A worker builds another image. Give all the same sources and tools.")
+        _on_worker.campaign, _on_worker.name = running, name
     return _on_worker.campaign.measure(*span)
 
 

@@ -43,7 +43,7 @@ def record(
     if resume and (path is None or force):
         raise InputError("--resume needs the set's path, and cannot go with --force.")
     if path is not None and not resume:
-        refuse_overwrite(Path(path), force)
+        refuse_overwrite(Path(path), force, "--resume to add to it, or ")
     if resume and path is not None and Path(path).exists():
         setup = _as_before(setup or Setup(), read_file(Path(path), Options()))
     with campaign(variant, setup, **inputs) as running:

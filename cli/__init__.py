@@ -3,19 +3,20 @@
 import json
 import os
 import sys
+from importlib import import_module
 
 from ..common.errors import BenchError, InputError, LeakbenchError
-from . import analysing, capturing, judging
-from .command import app
-
-__all__ = ["analysing", "capturing", "judging", "main"]
 
 
 def main() -> None:
     # Idle BLAS threads spin, and would take cores from our own kernels.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     try:
-        app(prog_name="leakbench")
+        for commands in ("capturing", "analysing", "judging"):
+            import_module(f".{commands}", __name__)
+        import_module(".command", __name__).app(prog_name="leakbench")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except LeakbenchError as error:
         _fail(error)
     except MemoryError:

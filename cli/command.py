@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -110,7 +111,8 @@ def command(name: str, distributed: bool = False) -> Callable[[Callable[..., Any
                 if values["json_output"]
                 else str(reply.text)
             )
-            print(text.encode(errors="replace").decode())
+            encoding = sys.stdout.encoding or "utf-8"
+            print(text.encode(encoding, "backslashreplace").decode(encoding))
             raise typer.Exit(reply.status)
 
         parameters = [

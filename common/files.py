@@ -12,11 +12,13 @@ from .errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def refuse_overwrite(path: Path, force: bool) -> None:
+def refuse_overwrite(path: Path, force: bool, or_else: str = "") -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file.")
     if path.exists() and not force:
-        raise InputError(f"{path} exists. Choose another name, or pass --force to replace it.")
+        raise InputError(
+            f"{path} exists. Choose another name, or pass {or_else}--force to replace it."
+        )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from .errors import InputError, unknown
 from .text import decode
@@ -58,9 +58,8 @@ def checked(table: Any, kinds: Mapping[str, Any], where: str) -> dict[str, Any]:
         many = isinstance(kinds[name], list)
         kind = kinds[name][0] if many else kinds[name]
         values = value if many and isinstance(value, list) else [value]
-        if not values or any(
-            type(v) is not kind and (kind, type(v)) != (float, int) for v in values
-        ):
-            raise InputError(f"In {where}, {name} must be {_KINDS[kind]}, not {value!r}.")
+        allowed = get_args(kind) or ((float, int) if kind is float else (kind,))
+        if not values or any(type(each) not in allowed for each in values):
+            raise InputError(f"In {where}, {name} must be {_KINDS[allowed[0]]}, not {value!r}.")
         result[name] = values if many else value
     return result

@@ -1,12 +1,14 @@
 """Text as editors, spreadsheets and scopes save it: any usual encoding and line ending."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import InputError
 
 LINE_LIMIT = 64 << 20
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but #N/A and #DIV/0! are broken cells
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -51,5 +53,5 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
             if len(line) == LINE_LIMIT:
                 raise InputError(f"Line {number} of {path.name} is over the limit of 64 MiB.")
             line = line.strip("\n\x1a\ufeff").replace("\xa0", " ").replace("\u2212", "-")
-            if line.strip(' \t,;"') and not line.lstrip().startswith("#"):
+            if line.strip(' \t,;"') and not _COMMENT.match(line):
                 yield number, line

@@ -5,14 +5,11 @@ import itertools
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
-from ..analysis import verdicts
 from ..analysis.result import RESULT_VERSION, Result, table
 from ..analysis.ttest import TTest
 from ..analysis.tvla import growth_checkpoints, growth_of
 from ..analysis.tvla_result import TvlaResult
-from ..analysis.verdicts import INCONCLUSIVE, LEAK, NO_LEAK, Finding
+from ..analysis.verdicts import INCONCLUSIVE, LEAK, NO_LEAK
 from ..capture import Campaign, Setup, campaign, check_count
 from ..common.arrays import Batch
 from ..common.errors import InputError
@@ -31,33 +28,25 @@ class Assessment(Result):
     """`tests` has one result for each fixed value, up to the first that leaks. The verdict is of
     the first order and of timing; higher orders are reported beside it.
 
-    `timing` tests the operation's length. `sites` are the leaking lines, on the emulator.
+    `sites` are the leaking lines, on the emulator.
     """
 
     plan: str
     varied: str
     tests: list[TvlaResult] = field(repr=False)
-    timing: Finding | None = field(repr=False)
     sites: list[LeakSite] = field(repr=False)
-    cut: int = 0
 
     @property
     def worst(self) -> TvlaResult:
-        return max(self.tests, key=lambda test: test.orders[0].max_t / test.orders[0].threshold)
+        return max(self.tests, key=_severity)
 
     @property
     def verdict(self) -> str:
-        found = [test.orders[0].verdict for test in self.tests]
-        found += [LEAK] * bool(self.timing) + [INCONCLUSIVE] * bool(self.cut)
-        return verdicts.worst(found)
+        return _first_order(self.worst).verdict
 
     @property
     def headline(self) -> str:
-        first = replace(self.worst, orders=self.worst.orders[:1])
-        if self.timing:
-            return f"Leak: the cycle count depends on the {self.varied}."
-        if self.verdict == INCONCLUSIVE and first.verdict == NO_LEAK:
-            return "Inconclusive: the window ends before the operation does. Raise --samples."
+        first = _first_order(self.worst)
         several = f" The same for each of {len(self.tests)} fixed values."
         return first.headline + several * (self.verdict == NO_LEAK and len(self.tests) > 1)
 
@@ -67,7 +56,6 @@ class Assessment(Result):
             "verdict": self.verdict,
             "plan": self.plan,
             "fixed_values": len(self.tests),
-            "timing_leak": self.timing is not None,
             "sites": [asdict(site) for site in self.sites],
         }
 
@@ -94,6 +82,15 @@ class Assessment(Result):
         return self.worst.plot(ax)
 
 
+def _first_order(test: TvlaResult) -> TvlaResult:
+    return replace(test, orders=test.orders[:1])
+
+
+def _severity(test: TvlaResult) -> tuple[int, float]:
+    rank = (NO_LEAK, INCONCLUSIVE, LEAK).index(_first_order(test).verdict)
+    return rank, test.orders[0].max_t / test.orders[0].threshold
+
+
 def assess(
     variant: PathLike | Variant,
     n: int = 10_000,
@@ -117,21 +114,20 @@ def assess(
         raise InputError(
             "An assessment needs the plan tvla or tvla-key, and at least one fixed value."
         )
-    tests, timing, sites, cut, varied = [], None, [], 0, ""
+    tests, sites, varied = [], [], ""
     for number in range(fixed_values):
         own_seed = (seed + number * 0x9E37_79B9_7F4A_7C15) % 2**63
         with campaign(variant, setup, plan=plan, seed=own_seed, **inputs) as running:
             [varied] = running.plan.varied
-            test, timing, more_cut = _stream(running, n, order)
-            tests, cut = [*tests, test], cut + more_cut
-            if timing or test.orders[0].verdict == LEAK:
-                sites = locate(running, test.orders[0], timing)
+            tests.append(test := _stream(running, n, order))
+            if _first_order(test).verdict == LEAK:
+                sites = locate(running, test.orders[0], test.timing)
                 break
-    return Assessment(plan, varied, tests, timing, sites, cut)
+    return Assessment(plan, varied, tests, sites)
 
 
-def _stream(running: Campaign, count: int, order: int) -> tuple[TvlaResult, Finding | None, int]:
-    power, time = TTest(order), TTest(2)
+def _stream(running: Campaign, count: int, order: int) -> TvlaResult:
+    power = TTest(order)
     stops, growth = growth_checkpoints(count), []
 
     def sink(batch: Batch) -> bool | str:
@@ -140,15 +136,11 @@ def _stream(running: Campaign, count: int, order: int) -> tuple[TvlaResult, Find
         for start, stop in itertools.pairwise(edges):
             power.update({name: rows[start:stop] for name, rows in batch.items()})
             growth.extend(growth_of(power) if power.count in stops else ())
-        if "length" in batch:
-            time.update({"traces": batch["length"][:, None], "group": batch["group"]})
         if not growth:
             return False
         _, peak, limit = growth[-1]
         found = peak > limit and power.count >= _ENOUGH and power.result().orders[0].verdict == LEAK
         return found or f"largest |t| {peak:.1f}"
 
-    quality = running.run(0, count, sink)
-    result = replace(power.result(), growth=growth, source=running.meta)
-    timed = [each for each in (time.result().orders if time.count else []) if each.verdict == LEAK]
-    return result, max(timed, key=lambda each: np.abs(each.max_t), default=None), quality.cut
+    running.run(0, count, sink)
+    return replace(power.result(), growth=growth, source=running.meta)

@@ -20,7 +20,7 @@ _CYCLES_NOTED = 0.02
 
 @dataclass(frozen=True)
 class Measurement:
-    """`disclosures` has the traces to disclosure of each experiment, 0 where `attack_traces` (or
+    """`disclosures` has the traces to disclosure of each experiment, None where `attack_traces` (or
     the experiment's share of them) did not suffice."""
 
     toolchain: str
@@ -31,7 +31,7 @@ class Measurement:
     max_t: float | None = None
     attack: str | None = None
     attack_traces: int | None = None
-    disclosures: list[int] = field(default_factory=list)
+    disclosures: list[int | None] = field(default_factory=list)
 
     @property
     def typical(self) -> int | None:
@@ -44,7 +44,7 @@ class Measurement:
 
 _KINDS = {
     "toolchain": str, "cycles": int, "size": float, "leak": str, "leak_traces": int, "max_t": float,
-    "attack": str, "attack_traces": int, "disclosures": [int],
+    "attack": str, "attack_traces": int, "disclosures": [int | None],
 }  # fmt: skip
 
 
@@ -84,7 +84,7 @@ def write_baseline(path: Path, measurements: dict[str, Measurement]) -> None:
 def _logs(measurement: Measurement) -> tuple[float, float]:
     """The mean of the logarithms of the disclosures, and that mean's variance. An experiment that
     fell short counts as the largest that did not."""
-    ceiling = max(measurement.disclosures) or measurement.attack_traces or 1
+    ceiling = max(each or 0 for each in measurement.disclosures) or measurement.attack_traces or 1
     values = [math.log(each or ceiling) for each in measurement.disclosures]
     return statistics.fmean(values), statistics.pvariance(values) / max(len(values) - 1, 1)
 

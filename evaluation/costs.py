@@ -107,7 +107,7 @@ class Costs(Result):
             else "",
             "Cycles for one block or 16 bytes, from "
             + " and ".join(sorted({c.cycles_from for c in self.variants}))
-            + ". The rest is simulation.",
+            + ". All but trigger counts is simulation.",
         ]
         return "\n\n".join(filter(None, blocks))
 

@@ -10,6 +10,7 @@ from ..analysis import figures
 from ..analysis.cpa import cpa
 from ..analysis.cpa_result import CpaResult
 from ..analysis.result import RESULT_VERSION, Result, table
+from ..analysis.verdicts import NO_LEAK
 from ..capture import record
 from ..common import progress
 from ..common.errors import choose
@@ -135,7 +136,7 @@ def _parallelism(n: int | None, seed: int, _: int) -> Experiment:
     }
     with progress.task("Attacking", len(names), "cores") as task:
         for name in names.values():
-            attacks[name] = cpa(record(name, n, seed=seed), experiments=0)
+            attacks[name] = cpa(record(name, n, seed=seed), steps=10, experiments=0)
             task.advance()
     needed = {bits: attacks[name].traces_to_disclosure for bits, name in names.items()}
 
@@ -180,7 +181,9 @@ def _countermeasures(n: int | None, seed: int, _: int) -> Experiment:
     for each in costs.variants:
         test = assess(each.name, n, seed=seed)
         first = test.worst.traces_to_detection
-        leak = f"{first:,}" if first else test.verdict if test.timing else f"none in {n:,}"
+        leak = (
+            f"{first:,}" if first else test.verdict if test.verdict != NO_LEAK else f"none in {n:,}"
+        )
         needed = disclosure_text(each.traces_to_disclosure, each.attack_traces)
         rows.append(
             (

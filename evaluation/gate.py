@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.cpa_result import CpaResult
 from ..analysis.verdicts import LEAK, NO_LEAK
 from ..common import progress
 from ..common.errors import InputError
@@ -13,7 +12,7 @@ from .baseline import Measurement, compare, read_baseline, write_baseline
 from .footprint import measure
 from .gate_result import FILES, GateResult, Outcome
 from .output import check_folder
-from .strategies import attack_variant, name_of
+from .strategies import Attempts, attack_variant, name_of
 from .suite import Check, read_suite
 
 
@@ -33,7 +32,13 @@ def regress(
     plan = read_suite(Path(suite))
     if folder is not None:
         check_folder(folder, FILES, force)
-    baseline = read_baseline(plan.baseline) if plan.baseline.exists() and not update else None
+        for name in FILES:  # or a run that breaks off would leave an earlier pass standing
+            (Path(folder) / name).unlink(missing_ok=True)
+    baseline = (
+        read_baseline(plan.baseline)
+        if not update and (plan.baseline_named or plan.baseline.exists())
+        else None
+    )
     outcomes = []
     with progress.task("Checking", len(plan.checks), "builds") as task:
         for check in plan.checks:
@@ -93,9 +98,12 @@ def run_check(check: Check, seed: int) -> Outcome:
             )
 
     if count := max(expects.get("survives", 0), expects.get("falls_in", 0)):
-        attack = _attack(check, max(count, 32), seed)
+        attempts = _attack(check, max(count, 32), seed)
+        attack = attempts.strongest
+        if attempts.spoilt and "survives" in expects:
+            failures.append("Inconclusive: the attacked traces are cut short or clipped.")
         needed = [attack.traces_to_disclosure, *(attack.band.disclosures if attack.band else ())]
-        found = {"attack_traces": attack.traces, "disclosures": [each or 0 for each in needed]}
+        found = {"attack_traces": attack.traces, "disclosures": needed}
         measurement = replace(measurement, attack=name_of(attack), **found)
         typical = measurement.typical
         if typical and typical <= expects.get("survives", 0):
@@ -128,8 +136,8 @@ def _assess(check: Check, count: int, seed: int) -> Assessment:
     raise AssertionError("a suite's list of plans is never empty")
 
 
-def _attack(check: Check, count: int, seed: int) -> CpaResult:
+def _attack(check: Check, count: int, seed: int) -> Attempts:
     attempts = attack_variant(check.variant, count, check.setup, seed, **check.inputs)
     if attempts is None:
         raise InputError(f"There is no attack on the cipher of {check.name}. Use no_leak_in.")
-    return attempts.strongest
+    return attempts

@@ -21,7 +21,7 @@ from ..capture import Setup, campaign, check_count, record
 from ..common.errors import InputError
 from ..common.files import PathLike, cache_folder
 from ..firmware import Variant, get_variant
-from ..traces import StoreWriter, TraceSet, load
+from ..traces import Quality, StoreWriter, TraceSet, load
 
 SOFTWARE_LIMIT, HARDWARE_LIMIT = 10_000, 50_000
 _FIRST_TRY, _GROWTH = 1000, 5
@@ -33,10 +33,11 @@ Prepare = Callable[[TraceSet], TraceSet]
 @dataclass(frozen=True)
 class Attempts:
     """Every attack that was tried, the strongest first. `blind` is the strongest that needs no
-    profiling device."""
+    profiling device. `spoilt`: the traces were cut or clipped, so a failure means little."""
 
     results: list[CpaResult]
     blind: CpaResult = field(repr=False)
+    spoilt: bool
 
     @property
     def strongest(self) -> CpaResult:
@@ -147,7 +148,8 @@ def attack_variant(
         (best, blind), others = tried[0], [result for _, result in tried[1:]]
         if band and (blind.traces_to_disclosure or traces.samples * len(traces) < 1e8):
             blind = best.run(traces, seed=seed)
-        if best.order == 1 and blind.traces_to_disclosure and _can_profile(best.attack):
+        recipe = next((r for r, _ in tried if r.order == 1 and _can_profile(r.attack)), None)
+        if recipe is not None:
             options = inputs | {
                 "plan": "profile",
                 "seed": (seed + 1) % 2**63,
@@ -156,10 +158,10 @@ def attack_variant(
             own = record(
                 variant, max(_PROFILING, len(traces)), path.with_suffix(".profiling"), **options
             )
-            others.append(
-                _with_templates(best, own, traces[: 16 * blind.traces_to_disclosure], band, seed)
-            )
-        return Attempts(sorted([blind, *others], key=_weakness), blind)
+            attacked = traces[: 16 * (blind.traces_to_disclosure or len(traces))]
+            others.append(_with_templates(recipe, own, attacked, band, seed))
+        spoilt = Quality.of_set(traces).blinds(len(traces))
+        return Attempts(sorted([blind, *others], key=_weakness), blind, spoilt)
 
 
 def _can_profile(attack: Attack) -> bool:
@@ -180,4 +182,5 @@ def _with_templates(
     traces, profiling = prepared_together(recipe.prepare, traces, profiling)
     labels = "weight" if recipe.attack.hardware else "value"  # 256 classes drown in a core's noise
     learnt = profile(profiling, cipher=recipe.attack.cipher, model=recipe.attack, labels=labels)
-    return cpa(traces, method=learnt, experiments=None if band else 0, seed=seed)
+    result = cpa(traces, method=learnt, experiments=0)
+    return cpa(traces, method=learnt, seed=seed) if band and result.traces_to_disclosure else result

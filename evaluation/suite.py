@@ -50,6 +50,7 @@ class Check:
 class Suite:
     checks: list[Check]
     baseline: Path
+    baseline_named: bool
     seed: int
 
 
@@ -68,7 +69,7 @@ def read_suite(path: Path) -> Suite:
                 name = f"{check.name} ({next(repeat)})"
             checks[name] = replace(check, name=name)
     baseline = path.parent / top.get("baseline", f"{path.stem}.baseline.json")
-    return Suite(list(checks.values()), baseline, top.get("seed", 0))
+    return Suite(list(checks.values()), baseline, "baseline" in top, top.get("seed", 0))
 
 
 def _expand(given: dict[str, Any], folder: Path, where: str) -> list[Check]:

@@ -23,7 +23,7 @@ _FLAGS = (
     "-g", "-ffreestanding", "-ffunction-sections", "-fdata-sections", "-fomit-frame-pointer",
     "-fno-stack-protector", "-fno-unwind-tables", "-fno-strict-aliasing", "-DNDEBUG",
 )  # fmt: skip
-_INCLUDE = re.compile(rb'^\s*[#.]\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+_INCLUDE = re.compile(rb'(?:include|incbin)\s*\\?["<]([^">\\\0\n]{1,200})\\?[">]')
 
 
 def compile_image(
@@ -122,8 +122,13 @@ def _with_includes(sources: Iterable[Path], folders: list[Path]) -> list[Path]:
         text = path.read_bytes()
         names = [name.decode(errors="replace") for name in _INCLUDE.findall(text)]
         candidates = [folder / name for name in names for folder in (path.parent, *folders)]
-        if re.search(rb"^\s*#\s*include\s+\w", text, re.MULTILINE):  # named by a macro
-            candidates += [h for f in (path.parent, *folders) for h in sorted(f.rglob("*.[hc]"))]
+        if re.search(rb"#\s*include\s+\w", text):  # named by a macro
+            candidates += [
+                h
+                for f in (path.parent, *folders)
+                for h in sorted(f.rglob("*.[chi]*"))
+                if h.suffix in (".c", ".h", ".inc")
+            ]
         for candidate in candidates:
             if candidate.is_file() and candidate.resolve() not in found:
                 found.append(candidate.resolve())

@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -14,6 +15,13 @@ from ..common.errors import BenchError, choose
 from ..common.files import cache_folder
 
 OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os")
+_HINTS = {
+    r"(duplicate symbol|multiple definition of).{1,3}main\b": "The harness has main: remove yours.",
+    r"undefined.*lb_(encrypt|set_key)": "Define lb_set_key and lb_encrypt, as in leakbench.h.",
+    r"file not found|No such file|undefined (symbol|reference)": (
+        "Name all your sources, in a folder or a variant.toml. There is no C library but string.h."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -73,5 +81,6 @@ def run_tool(command: Sequence[str | Path], doing: str, folder: Path | None = No
         raise BenchError(f"Could not run {command[0]}: {error.strerror}. Reinstall it.") from None
     if done.returncode:
         lines = (done.stdout + done.stderr).strip().splitlines()
-        raise BenchError(f"Failed while {doing}:\n" + "\n".join(lines[-30:]))
+        hints = [hint for sign, hint in _HINTS.items() if re.search(sign, done.stderr)]
+        raise BenchError("\n".join([f"Failed while {doing}:", *lines[-30:], *hints[:1]]))
     return done.stdout

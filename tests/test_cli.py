@@ -49,6 +49,15 @@ def test_from_capture_to_key(cli, tmp_path):
     )
 
 
+def test_with_no_key_a_wrong_key_and_wrong_inputs(cli, aes_set):
+    np.savez("set.npz", **aes_set.read(0, 400, ["traces", "plaintext"]))
+    np.save("shifted.npy", np.roll(aes_set["plaintext"], 1, axis=0))
+    words = "cpa", "set.npz", "--experiments", 0
+    assert "16 of 16 bytes stand out" in cli(*words, "--plot", "curve.png").out
+    assert "0 of 16 bytes stand out" in cli(*words, "--plaintext", "shifted.npy").out
+    assert "not the stored one" in cli(*words, "--key", "00" * 16).out
+
+
 def test_tvla_as_a_gate(cli):
     cli("capture", "aes32-masked-hardened", "-n", 600, "-o", "on.h5", "--plan", "tvla")
     cli(
@@ -139,7 +148,7 @@ def test_bad_usage(cli, tmp_path, aes_set, words):
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, leakbench.cli; print(*{'numpy', 'scipy', 'h5py', 'matplotlib'} & set(sys.modules))"
+    script = "import sys, leakbench.cli.capturing, leakbench.cli.analysing, leakbench.cli.judging; print(*{'numpy', 'scipy', 'h5py', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 

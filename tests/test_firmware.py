@@ -202,7 +202,7 @@ def test_the_hex_file_is_the_elf_and_the_elf_is_a_variant(cli, tmp_path):
 
 
 def test_a_changed_header_is_rebuilt(tmp_path):
-    (tmp_path / "own.c").write_text('#include "value.h"\n' + STUB % "job->data[0] = VALUE;")
+    (tmp_path / "own.c").write_text('\ufeff#include "value.h"\n' + STUB % "job->data[0] = VALUE;")
     images = []
     for value in (1, 2):
         (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")

@@ -97,6 +97,16 @@ def test_a_folder_in_natural_order(tmp_path):
     assert lb.load(tmp_path / "Trace (?).csv")["traces"][:, 0].tolist() == list(range(1, 10))
 
 
+def test_each_folder_keeps_its_own_key(tmp_path):
+    for number in (0, 1):
+        (tmp_path / str(number)).mkdir()
+        np.save(tmp_path / str(number) / "traces.npy", ROWS)
+        np.save(tmp_path / str(number) / "key.npy", TEXTS[number])
+    assert np.array_equal(
+        lb.load([tmp_path / "0", tmp_path / "1"])["key"], TEXTS[:2].repeat(5, axis=0)
+    )
+
+
 def table(rows, separator=",", mark=".", end="\n", before="", after=""):
     return before + "".join(
         separator.join(str(v).replace(".", mark) for v in row) + after + end for row in rows
@@ -140,6 +150,8 @@ def test_csv_from_pandas_and_with_infinities(tmp_path, monkeypatch):
         (table(ROWS) + "1,2\n", "line 6: 2 values"),
         (table(ROWS).replace(str(ROWS[0, 3]), "#N/A"), "line 1, column 4"),
         (table(ROWS).replace(str(ROWS[3, 3]), ""), "line 4, column 4"),
+        (table(ROWS).replace(str(ROWS[0, 0]), "#DIV/0!"), "line 1, column 1"),
+        ("Time,A\nn/a,0.5\n1,0.25\n2,0.5\n3,1.5\n4,0.5\n", "line 2, column 1"),
         ("just\nwords\n", "no row of numbers"),
     ],
 )
@@ -187,6 +199,7 @@ def test_inputs_from_columns_and_binary_and_other_counts(cli, tmp_path):
     for name in ("log.csv", "in.bin"):
         traces = lb.load("set.npy", plaintext=name, key="key.txt")
         assert np.array_equal(traces["plaintext"], TEXTS) and traces["key"][4, 15] == 0x15
+    assert "no nonce" in cli("info", "set.npy", "--nonce", "log.csv", status=2).err
     np.save("few.npy", TEXTS[:4])
     assert "5 traces but 4 rows" in cli("info", "set.npy", "--plaintext", "few.npy", status=2).err
     assert (

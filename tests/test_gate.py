@@ -178,7 +178,10 @@ def test_the_baseline_and_the_outputs(cli, tmp_path):
     cli("regress", "--update")
     stored = json.loads(baseline.read_text())
     [row] = stored["checks"].values()
-    row |= {"toolchain": "another", "disclosures": [10 * each for each in row["disclosures"]]}
+    row |= {
+        "toolchain": "another",
+        "disclosures": [each and 10 * each for each in row["disclosures"]],
+    }
     baseline.write_text(json.dumps(stored))
     text = cli("regress", "-o", "out", status=1).out
     assert "fell from" in text and "toolchain differs" in text
@@ -194,13 +197,18 @@ def test_the_baseline_and_the_outputs(cli, tmp_path):
     )
 
 
+def test_templates_count_even_where_cpa_fails(cli, tmp_path):
+    (tmp_path / "leakbench.toml").write_text('[[check]]\nvariant = "aes32"\nsurvives = 32\n')
+    assert "templates" in cli("regress", status=1).out
+
+
 def test_noise_is_no_regression():
     def measured(*disclosures):
         return Measurement("cc", 1, 1, attack_traces=5000, disclosures=list(disclosures))
 
     assert not compare(measured(70, 60, 85), measured(100, 120, 90))[0]
     assert compare(measured(30, 35, 32), measured(100, 120, 90))[0]
-    assert compare(measured(300, 350), measured(0, 0))[0]
+    assert compare(measured(300, 350), measured(None, None))[0]
 
 
 @pytest.mark.parametrize(
@@ -211,6 +219,7 @@ def test_noise_is_no_regression():
         ('[[check]]\nvariant = "aes32"', "at least one of"),
         ('[[check]]\nvariant = "aes32"\nsurvives = "many"', "whole number"),
         ('[[check]]\nvariant = "aes32"\nsurvives = 5\ncc = []', "must be text"),
+        ('baseline = "old.json"\n[[check]]\nvariant = "aes32"\nsurvives = 5', "Cannot read"),
         ("[[checks]]", "Did you mean 'check'"),
         ("", r"no \[\[check"),
         ("[[check", "not valid TOML"),
@@ -223,7 +232,13 @@ def test_a_bad_suite(cli, tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    "more", ["no_leak_in = 100", "no_leak_in = 1000\nsamples = 500", "must_leak_in = 500"]
+    "more",
+    [
+        "no_leak_in = 100",
+        "no_leak_in = 1000\nsamples = 500",
+        "must_leak_in = 500",
+        "survives = 100\nsamples = 50",
+    ],
 )
 def test_a_test_that_could_not_see_fails_the_gate(cli, tmp_path, more):
     (tmp_path / "leakbench.toml").write_bytes(

@@ -114,7 +114,9 @@ def test_faults_never_mispair_a_trace(scope, protocol, batch):
     )
     power = (clean["traces"] - model.ZERO_CODE) / model.CODES_PER_UNIT
     seen = (faulty["traces"] * faulty.meta["scale"] - 0.5) * 256 + 40
-    assert np.abs(seen - power)[:, 30:].max() < 1.5  # stack addresses differ; another input gives 10
+    assert (
+        np.abs(seen - power)[:, 30:].max() < 1.5
+    )  # stack addresses differ; another input gives 10
 
 
 def test_batches_derive_masks_and_groups_as_the_host_does():

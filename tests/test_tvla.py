@@ -77,6 +77,15 @@ def test_the_threshold_and_the_smallest_effect():
     assert "secure" not in str(clean) and "4,000 traces" in clean.headline
 
 
+def test_lengths_and_flags_count():
+    traces = noise()
+    assert lb.tvla(traces.replace(length=100 + 5 * traces["group"])).verdict == "leak"
+    clipped, cut = (traces.replace(flags=np.full(2000, bit)) for bit in (1, 2))
+    assert lb.tvla(clipped).verdict == lb.tvla(cut).verdict == "inconclusive"
+    assert lb.tvla(lb.crop(cut, 0, 20)).verdict == "no-leak-detected"
+    assert not lb.record("aes32", 200, setup=lb.Setup(noise=200))["flags"].any()
+
+
 def test_traces_to_detection():
     traces = noise(20_000)
     traces["traces"][traces["group"] == 0, 3] += 0.25

@@ -15,11 +15,11 @@ from .formats import parsing
 from .formats.numpy_files import MAGIC, map_npy
 from .formats.options import column_name
 from .rows import Mapped
-from .traceset import NUMBER_FIELDS
+from .traceset import BYTE_FIELDS, NUMBER_FIELDS
 
 _TOKEN = re.compile(r"""[^\s,;:|"'\[\](){}]+""")
 _HEX = re.compile(r"(0x)?[0-9a-f]+")
-_DECIMAL = re.compile(r"\d{1,3}(\.0*)?|\d\.\d+e\+0[012]")
+_DECIMAL = re.compile(r"\d{1,3}(\.0*)?|\d(\.\d*)?e\+0?[012]")
 _USUAL_WIDTHS = (8, 10, 12, 16, 24, 32)
 
 
@@ -65,6 +65,8 @@ def _rows(path: Path, field: str) -> Iterator[tuple[int, list[str]]]:
                 r"[0-9a-f]{6}", line.lower()
             ):
                 named = [column_name(cell.strip(' "')) for cell in re.split(r"[,;\t]", line)]
+                if field not in named and (others := set(named) & set(BYTE_FIELDS)):
+                    raise InputError(f"{path.name} is headed {min(others)}, and has no {field}.")
                 column = named.index(field) if field in named and len(named) > 1 else column
                 continue
         if not started and len(tokens) > 3 and tokens == [str(i) for i in range(len(tokens))]:

@@ -50,15 +50,23 @@ def load(
     channel = None if channel is None else str(channel)
     options = Options(channel, layout, dtype, tuple(shape) if shape else None, offset)
     sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    paths: list[Path] = []
-    for each in sources:
-        found, beside = _expand(Path(each))
-        paths += found
-        fields = beside | {name: value for name, value in fields.items() if value is not None}
-    if not paths:
+    if not sources:
         raise InputError("No file was named. Give at least one.")
+    fields = {name: value for name, value in fields.items() if value is not None}
     name = Path(sources[0]).absolute().name + (f" and {len(sources) - 1} more" * (len(sources) > 1))
-    traces = read_file(paths[0], options) if len(paths) == 1 else _many(paths, options, name)
+    found = [_expand(Path(each)) for each in sources]
+    if len(found) > 1 and any(beside for _, beside in found):  # each folder has fields of its own
+        own = {
+            "channel": channel,
+            "layout": layout,
+            "dtype": dtype,
+            "shape": shape,
+            "offset": offset,
+        }
+        traces = concatenate([load(each, **own) for each in sources], name)
+    else:
+        paths, fields = [path for files, _ in found for path in files], found[0][1] | fields
+        traces = read_file(paths[0], options) if len(paths) == 1 else _many(paths, options, name)
     if not len(traces) or not traces.samples:
         raise InputError(f"{traces.name} holds no traces. Capture or export it again.")
     if "channels" in traces.meta and channel is None:

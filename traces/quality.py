@@ -35,13 +35,17 @@ class Quality:
     def __add__(self, other: "Quality") -> "Quality":
         return Quality(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
+    def blinds(self, count: int) -> bool:
+        """Whether, in so many traces, finding nothing says nothing."""
+        return self.cut > 0 or self.clipped > count / 10
+
     def brief(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in asdict(self).items() if count)
 
     def warnings(self) -> list[str]:
         texts = {
             "clipped": "traces clip at the ADC's rails, which can hide leakage. Lower the gain by "
-            "3 dB (on a simulated bench, the noise).",
+            "3 dB.",
             "cut": "traces end before the trigger does, so the rest of the operation was not "
             "seen. Raise --samples.",
             "shifted": "traces look shifted. Try --align or --reject-outliers.",

@@ -3,7 +3,7 @@
 import hashlib
 import html
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -193,7 +193,8 @@ def _as_field(field: str, value: Any, count: int, name: str) -> Rows:
     if rows.shape[0] != count:
         raise InputError(
             f"{name} has {count:,} traces but {rows.shape[0]:,} rows of {field}. Check that the "
-            f"files belong together; --first {min(count, rows.shape[0])} takes the rows both have."
+            "files belong together and that a trace is a row, not a column; "
+            f"--first {min(count, rows.shape[0])} takes the rows both have."
         )
     dtype = np.dtype(NUMBER_FIELDS.get(field, "u1"))
 

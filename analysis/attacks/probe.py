@@ -41,6 +41,7 @@ class Stage:
 class Evidence:
     """Each reading has a log-likelihood ratio for each unknown, positive for 1; likeliest first.
 
+    `strength` is the evidence for each bit that the word leaks at all.
     Constants are read from signs, taking power to rise with weight.
     """
 
@@ -140,7 +141,8 @@ class Probe:
         shortlist = np.argsort(-np.abs(chosen).max(axis=2), axis=1)[:, :_SHORTLIST]
         gram = self._gram(stage, shortlist + options * np.arange(bits)[:, None], ones, scale)
         z = {c: _refine(chosen[:, :, i], shortlist, gram, count) for i, c in enumerate(columns)}
-        return Evidence(strength, _ordered([r for way in leads for r in _readings(stage, way, z)]))
+        readings = [each for way in leads for each in _readings(stage, way, z)]
+        return Evidence(strength / bits, _ordered(readings))
 
     def _gram(self, stage: Stage, picks: Array, ones: Array, scale: Array) -> Array:
         """(all predictions, bits, shortlist): their correlations with the shortlisted ones."""

@@ -128,7 +128,9 @@ def _search(probe: Probe, chain: Chain, first: Evidence) -> Iterator[Leaf]:
         if not readings or depth + 1 == len(chain.stages):
             yield strength, [[*beliefs, reading] for reading in readings] or [beliefs]
             continue
-        for rank, reading in enumerate([*readings[:2], *_doubts(readings[0], chain.sizes[depth]), *readings[2:]]):
+        for rank, reading in enumerate(
+            [*readings[:2], *_doubts(readings[0], chain.sizes[depth]), *readings[2:]]
+        ):
             heapq.heappush(
                 queue, (cost + rank, next(order), negated, strength, [*beliefs, reading])
             )
@@ -143,7 +145,8 @@ def _weakest(beliefs: Array, count: int) -> Array:
 
 def _doubts(reading: Array, size: int) -> list[Array]:
     return [
-        np.where(np.arange(len(reading)) == bit, -reading, reading) for bit in _weakest(reading[:size], 2)
+        np.where(np.arange(len(reading)) == bit, -reading, reading)
+        for bit in _weakest(reading[:size], 2)
     ]
 
 

@@ -51,7 +51,7 @@ class EmulatorBench:
         self._changing = plan.varied | {"plaintext", "masks"}
         rate = setup.samples_per_cycle or 1
         sigma = model.NOISE * check_noise(setup.noise)
-        self._adc = Adc(model.ADC_BITS, model.CODES_PER_UNIT, model.ZERO_CODE, sigma, rate)
+        self._adc = Adc(model.ADC_BITS, *model.front_end(sigma), sigma, rate)
         # A ready ELF may keep a generator of its own, so it runs on as one target would.
         workers = 1 if variant.prebuilt else native.threads()
         with naming_the_line(self.image):

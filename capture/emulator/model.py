@@ -21,5 +21,13 @@ CONSTANTS = {
 }
 # Set once, so that aes8 falls as the measured ChipWhisperer sets do.
 NOISE = 1.0
-# The largest possible cycle is 118, so the 10-bit ADC clips only under heavy noise.
 CODES_PER_UNIT, ZERO_CODE, ADC_BITS = 6.0, 192.0, 10
+_LARGEST_CYCLE = 118
+
+
+def front_end(sigma: float) -> tuple[float, float]:
+    """The ADC's codes for each unit, and its code for no power. Heavy noise turns the gain down."""
+    if sigma <= 4 * NOISE:
+        return CODES_PER_UNIT, ZERO_CODE
+    gain = 1000 / (_LARGEST_CYCLE + 14 * sigma)
+    return gain, 7 * sigma * gain

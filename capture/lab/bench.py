@@ -210,7 +210,9 @@ class LabBench:
         axis = self._kinds[0] - self._kinds[1]
         for own, kind in zip((fillers, traces), self._kinds, strict=True):
             if not np.median(np.abs((own - kind) @ axis)) < axis @ axis / 16:
-                raise BenchError("A missed trigger would not show in this window. Leave out --batch.")
+                raise BenchError(
+                    "A missed trigger would not show in this window. Leave out --batch."
+                )
         return segments
 
     def _is_filler(self, trace: Array) -> bool:
@@ -228,9 +230,7 @@ class LabBench:
         for _ in range(8):
             assert scope.gain is not None
             middle = 1 << scope.bits - 1
-            swing = (
-                max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot()) / middle
-            )
+            swing = max(np.abs(trace - (middle - 0.5)).max() for trace, _ in self._pilot()) / middle
             change = -6 if swing > 0.99 else math.floor(20 * math.log10(_HEADROOM / swing))
             gain = float(np.clip(scope.gain + change, *scope.model.gain))
             if abs(gain - scope.gain) <= 1 and swing < 0.9:

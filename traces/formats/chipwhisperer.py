@@ -102,7 +102,10 @@ def write(traces: TraceSet, path: Path, advance: Any) -> None:
     if missing := {name: np.zeros((len(traces), 0), "u1") for name in _FILES if name not in traces}:
         traces = traces.replace(**missing)
     # A folder of its own for each save, and the .cwp last: an older project stays whole till then.
-    folder = PurePosixPath(re.sub(r"[,#\"']", "_", path.stem) + "_data") / f"traces-{uuid.uuid4().hex[:8]}"
+    folder = (
+        PurePosixPath(re.sub(r"[,#\"']", "_", path.stem) + "_data")
+        / f"traces-{uuid.uuid4().hex[:8]}"
+    )
     lines = ["[Trace Management]"]
     with building(path.parent / folder) as scratch:
         for number, start in enumerate(range(0, len(traces), _SEGMENT)):

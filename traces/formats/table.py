@@ -106,7 +106,9 @@ def _first_data_row(path: Path, dialect: _Dialect, rows: list[list[str]], lines:
             continue  # column numbers, as pandas writes them
         if row and len(numeric) == len(row) and (len(row) > 1 or width == 1):
             return index
-        if len(numeric) > max(2, width // 2) and len(row) == width and numeric not in numbered:
+        titled = any(_TIME.fullmatch(earlier[0].strip()) for earlier in rows[:index] if earlier)
+        enough = 0 if titled else max(2, width // 2)  # to be a broken row of data, not a header
+        if len(numeric) > enough and len(row) == width and numeric not in numbered:
             raise _not_a_number(path, dialect, lines[index], row)
     raise InputError(
         f"{path.name} has no row of numbers in its first {_HEADER_LIMIT} lines. Traces must be "

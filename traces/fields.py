@@ -65,7 +65,7 @@ def _rows(path: Path, field: str) -> Iterator[tuple[int, list[str]]]:
                 r"[0-9a-f]{6}", line.lower()
             ):
                 named = [column_name(cell.strip(' "')) for cell in re.split(r"[,;\t]", line)]
-                if field not in named and (others := set(named) & set(BYTE_FIELDS)):
+                if field not in named and (others := set(BYTE_FIELDS).intersection(named)):
                     raise InputError(f"{path.name} is headed {min(others)}, and has no {field}.")
                 column = named.index(field) if field in named and len(named) > 1 else column
                 continue

@@ -204,7 +204,8 @@ class LabBench:
         if scope.model.segments != "fill" or (segments := scope.most_segments()) == 1:
             return min(scope.most_segments(), _MOST_SEGMENTS)
         self._fillers = scope.most_samples // scope.samples + 3 - segments
-        fillers = [self._retrying(lambda: scope.capture(target.fire_filler)[0]) for _ in range(16)]
+        fire = target.fire_filler
+        fillers = [self._retrying(lambda: scope.capture(fire)[0]) for _ in range(16)]
         traces = [trace for trace, _ in self._pilot()]
         self._kinds = np.median(fillers, axis=0), np.median(traces, axis=0)
         axis = self._kinds[0] - self._kinds[1]

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from timing import at_most, command, report, seconds, versus
+from timing import at_most, command, race, report, seconds, versus
 
 import leakbench as lb
 from leakbench.analysis.rank import key_rank
@@ -69,23 +69,16 @@ def run() -> None:
     def ours(steps: int, model: str = "aes-first-round") -> None:
         assert lb.cpa(traces, model=model, steps=steps, experiments=0).verified
 
-    theirs = [
-        seconds(lambda s=steps: scalib_cpa(raw, labels, s), runs)
-        for steps, runs in ((1, 3), (50, 1))
-    ]
-    versus("First-round CPA", seconds(lambda: ours(1), 5), "SCALib", theirs[0], 5)
-    versus("50-point curve", seconds(lambda: ours(50)), "SCALib", theirs[1], 25)
+    times = race(lambda: ours(1), lambda: scalib_cpa(raw, labels, 1), 10)
+    versus("First-round CPA", "SCALib", *times, 5)
+    own, theirs = race(lambda: ours(50), lambda: scalib_cpa(raw, labels, 50), 2)
+    versus("50-point curve", "SCALib", own, theirs, 25)
     with tempfile.TemporaryDirectory() as folder:
         path = lb.save(traces, Path(folder) / "set.h5")
-        versus(
-            "cpa --steps 50, whole command",
-            command("cpa", path, "--steps", 50)[0],
-            "SCALib",
-            theirs[1],
-            5,
-        )
-    last = seconds(lambda: scared_last_round(traces), 2)
-    versus("Last-round CPA", seconds(lambda: ours(1, "aes-last-round")), "scared", last, 20)
+        own = min(command("cpa", path, "--steps", 50)[0] for _ in range(2))
+        versus("cpa --steps 50, whole command", "SCALib", own, theirs, 5)
+    times = race(lambda: ours(1, "aes-last-round"), lambda: scared_last_round(traces), 3)
+    versus("Last-round CPA", "scared", *times, 20)
 
     for order, target in ((1, 3), (2, 2)):
 
@@ -94,15 +87,15 @@ def run() -> None:
             test.fit_u(raw, groups)
             test.get_ttest()
 
-        own = seconds(lambda order=order: lb.tvla(traces, order=order, steps=1), 5)
-        versus(f"t-test, order {order}", own, "SCALib", seconds(scalib_test, 5), target)
+        times = race(lambda order=order: lb.tvla(traces, order=order, steps=1), scalib_test, 10)
+        versus(f"t-test, order {order}", "SCALib", *times, target)
 
     def scalib_snr() -> None:
         snr = SNR(256)
         snr.fit_u(raw, labels)
         snr.get_snr()
 
-    versus("SNR", seconds(lambda: lb.snr(traces), 5), "SCALib", seconds(scalib_snr), 3)
+    versus("SNR", "SCALib", *race(lambda: lb.snr(traces), scalib_snr, 10), 3)
 
     random, gaps = np.random.default_rng(1), []
     for lead in np.linspace(0, 2.5, 20):

@@ -34,9 +34,10 @@ def rainbow_seconds(count: int) -> float:
     emulator = rainbow_cortexm(
         trace_config=TraceConfig(register=HammingDistance(), mem_value=HammingWeight())
     )
+    emulator.setup()
     emulator[0x0800_0000], emulator[0x2000_0000] = image.flash, bytes(4096)
     schedule, block, end, key = 0x2000_0000, 0x2000_0400, 0x0800_0002, np.zeros((1, 16), "u1")
-    emulator[schedule] = aes.round_keys(key).tobytes() + (10).to_bytes(4, "little")
+    emulator[schedule] = aes.round_keys(key).tobytes().ljust(240) + (10).to_bytes(4, "little")
 
     def trace() -> None:
         for _ in range(count):
@@ -45,6 +46,7 @@ def rainbow_seconds(count: int) -> float:
             emulator["r0"], emulator["r1"], emulator["lr"] = schedule, block, end | 1
             emulator.start(address["aes_encrypt_block"], end)
         assert bytes(emulator[block : block + 16]) == aes.encrypt(key, key).tobytes()
+        assert len(emulator.trace) > 500
 
     return seconds(trace) / count
 
@@ -53,7 +55,7 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, LEAKBENCH_THREADS="1"):
         folder = Path(name)
         ours = seconds(lambda: lb.record("aes32", 50_000, folder / "set.h5", force=True)) / 50_000
-        versus("Emulated capture, a trace", ours, "rainbow", rainbow_seconds(20), 200)
+        versus("Emulated capture, a trace", "rainbow", ours, rainbow_seconds(20), 200)
 
         ours = seconds(lambda: lb.record("aes32-rtl", 100_000)) / 100_000
         netlist, rows = synthesise(get_variant("aes32-rtl")), lb.record("aes32-rtl", 20).read(0, 20)
@@ -62,7 +64,7 @@ def run() -> None:
         theirs = seconds(
             lambda: subprocess.run(program, input=text, text=True, check=True, capture_output=True)
         )
-        versus("Netlist bench, a trace", ours, "Icarus", theirs / 20, 1000)
+        versus("Netlist bench, a trace", "Icarus", ours, theirs / 20, 1000)
 
     for compiler in ("clang", "gcc"):
         cycles = lb.cost("grain128aeadv2", setup=lb.Setup(cc=compiler)).variants[0].by_length

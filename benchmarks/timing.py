@@ -19,6 +19,12 @@ def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def race(ours: Callable[[], object], theirs: Callable[[], object], rounds: int) -> list[float]:
+    """Each side's best time. They take turns, so that a busy spell of the machine hits both."""
+    times = [(seconds(ours, 1), seconds(theirs, 1)) for _ in range(rounds)]
+    return [min(own) for own in zip(*times, strict=True)]
+
+
 def command(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak resident MiB of one leakbench command."""
     # Through a small process of its own, since a child starts out with its parent's peak.
@@ -48,7 +54,7 @@ def report(name: str, detail: str, met: bool) -> None:
     MISSED.extend([] if met else [name])
 
 
-def versus(name: str, ours: float, peer: str, theirs: float, target: float) -> None:
+def versus(name: str, peer: str, ours: float, theirs: float, target: float) -> None:
     detail = (
         f"{ours:9.4g} s   {peer:<8}{theirs:9.4g} s   {theirs / ours:8.1f}x   target {target:g}x"
     )

@@ -11,6 +11,7 @@ from leakbench.analysis.distinguishers import BINS, METHODS
 from leakbench.analysis.scoring import correlate
 from leakbench.ciphers import aes
 from leakbench.common.arrays import WEIGHT
+from leakbench.traces.rows import joined
 
 TYPES = ["i1", "u1", "i2", "u2", "f4", "f8", ">i2", "i4", "f2"]
 MODELS = {
@@ -85,6 +86,17 @@ def test_long_runs_of_one_class_do_not_overflow(isa, dtype, model):
     assert np.allclose(correlate(traces, MODELS[model], [25_000]).values[0, 0], expected, atol=3e-6)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_one_batch_of_many_blocks(isa, dtype):
+    traces, ends = make(dtype, 210_000, 70), [100, 25_000, 26_000, 210_000]
+    running = TableCorrelation(MODELS["aes-first-round"])
+    peaks = running.update(traces.read(0, ends[-1]), ends)
+    for found, end in zip(peaks, ends, strict=True):
+        expected = pearson(traces[:end], "aes-first-round", 9)
+        assert np.allclose(found[9], np.abs(expected).max(axis=1), atol=3e-6)
+    assert np.allclose(running.correlations(9), expected, atol=3e-7)
+
+
 @pytest.mark.parametrize("kind", [TableCorrelation, GeneralCorrelation])
 @pytest.mark.parametrize("model", MODELS)
 def test_correlations_merge(kind, model):
@@ -103,6 +115,12 @@ def test_scale_and_layout_change_nothing(scale, monkeypatch):
     monkeypatch.setenv("LEAKBENCH_MEMORY_MB", "1")
     other = traces.replace(traces=np.asfortranarray(traces["traces"] * scale))
     assert np.allclose(correlate(other, model, [300]).values, expected, atol=3e-6)
+
+
+def test_large_parts_join_in_order():
+    rows = make("i2", 3000, 1000)["traces"]
+    whole = joined([rows[2000:], rows[:10], rows[10:2000]])
+    assert np.array_equal(whole[5:2990], np.roll(rows, 1000, axis=0)[5:2990])
 
 
 def preprocessed(rows, order):

@@ -9,8 +9,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..common import native
 from ..common.arrays import Array
 from ..common.errors import InputError
+
+_WORTH_A_THREAD = 1 << 20
 
 
 class Rows(Protocol):
@@ -96,11 +99,18 @@ def joined(parts: Sequence[Rows]) -> Rows:
 
     def read(start: int, stop: int) -> Array:
         out = np.empty((stop - start, *tail), dtype)
+        large = []
         for index in range(int(np.searchsorted(edges, start, "right")) - 1, len(parts)):
             base, low, high = edges[index], max(start, edges[index]), min(stop, edges[index + 1])
             if base >= stop:
                 break
-            out[low - start : high - start] = parts[index][low - base : high - base]
+            target, rows = out[low - start : high - start], parts[index][low - base : high - base]
+            if rows.nbytes < _WORTH_A_THREAD or rows.flags.owndata:
+                target[:] = rows
+            else:
+                large.append((target, rows))
+        if large:  # views are slow to copy, as their pages are touched for the first time
+            native.in_parallel(lambda _: np.copyto(*large.pop()), range(len(large)))
         return out
 
     return Computed((edges[-1], *tail), dtype, read)

@@ -6,7 +6,7 @@
 #include "vectors.h"
 #include <math.h>
 
-enum { TILE = 2 * LANES, PANEL = 256 / TILE, BLOCK = 10240, BITS = 8, AHEAD = 16 };
+enum { TILE = 2 * LANES, PANEL = 256 / TILE, BLOCK = 10240, BITS = 8, AHEAD = 16, RUN = 16 };
 
 typedef struct {
     const char *traces;
@@ -31,12 +31,20 @@ typedef struct {
 /* One block's rows in order of class, for one target. */
 typedef struct {
     uint16_t *order, *ends;
-    const double *soon; /* the sums that these will be added to */
+    const double *soon; /* the sums that these will be added to, if they are now */
+    int fresh;          /* whether they replace the output, or add to it */
 } buckets;
 
 /* Fetched a class at a time, so that they arrive while the rows are being added. */
 INLINE void fetch_sums(buckets by, int c) {
-    UNROLL for (int i = 0; i < TILE; i += 8) __builtin_prefetch(by.soon + c * TILE + i, 1, 2);
+    if (by.soon)
+        UNROLL for (int i = 0; i < TILE; i += 8) __builtin_prefetch(by.soon + c * TILE + i, 1, 2);
+}
+
+INLINE void put(buckets by, tile_row *out, floats low, floats high) {
+    __builtin_prefetch(out + 4, 1), __builtin_prefetch(out[4].half + 1, 1);
+    *out =
+        by.fresh ? (tile_row){{low, high}} : (tile_row){{out->half[0] + low, out->half[1] + high}};
 }
 
 int64_t tile_columns(void) {
@@ -132,8 +140,8 @@ static void sum_integers(const words *block, buckets by, const ints *zero, int n
             for (all += high; row < end; row++)
                 all += block[*row];
             ints low = (ints)(all << 16) >> 16;
-            out[c].half[0] = __builtin_convertvector(low, floats);
-            out[c].half[1] = __builtin_convertvector((ints)(all - (words)low) >> 16, floats);
+            put(by, out + c, __builtin_convertvector(low, floats),
+                __builtin_convertvector((ints)(all - (words)low) >> 16, floats));
             continue;
         }
         for (; at + 4 <= by.ends[c]; at += 4) {
@@ -144,9 +152,9 @@ static void sum_integers(const words *block, buckets by, const ints *zero, int n
         }
         for (; at < by.ends[c]; at++)
             all += block[by.order[at]], high += block[by.order[at]] >> 16;
-        out[c].half[0] =
-            __builtin_convertvector((ints)(all - (high << 16)) - count * zero[0], floats);
-        out[c].half[1] = __builtin_convertvector((ints)high - count * zero[1], floats);
+        put(by, out + c,
+            __builtin_convertvector((ints)(all - (high << 16)) - count * zero[0], floats),
+            __builtin_convertvector((ints)high - count * zero[1], floats));
     }
 }
 
@@ -160,7 +168,7 @@ static void sum_floats(const tile_row *block, buckets by, tile_row *out) {
         for (; at < by.ends[c]; at++)
             for (int h = 0; h < 2; h++)
                 sum.half[h] += block[by.order[at]].half[h];
-        out[c] = sum;
+        put(by, out + c, sum.half[0], sum.half[1]);
     }
 }
 
@@ -260,11 +268,17 @@ static void sort_rows(const uint8_t *classes, int rows, buckets by) {
 
 typedef struct {
     int64_t first, rows, segment, last; /* last: whether it ends its segment */
+    int64_t run_first, ends_run; /* a run of blocks is summed in float32, and transformed once */
     uint16_t *ends;
 } block_plan;
 
+/* A run of one block needs no sums kept, so all targets can share one place in the cache. */
+INLINE int alone(const block_plan *b) {
+    return b->first == b->run_first && b->ends_run;
+}
+
 static void add_tile(const job *j, const block_plan *b, int64_t tile, const void *block,
-                     uint16_t *order, tile_row *work, const float (*signs)[BITS], float *peaks) {
+                     uint16_t *order, tile_row *scratch, const float (*signs)[BITS], float *peaks) {
     int integer = j->kind < FLOAT32, planes = j->others ? BITS : 1;
     double *totals = j->totals + tile * 2 * TILE, mean[TILE], factor[TILE];
     ints zero[2] = {0};
@@ -277,17 +291,21 @@ static void add_tile(const job *j, const block_plan *b, int64_t tile, const void
                     factor);
     for (int64_t t = 0; t < j->targets; t++) {
         double *sums = j->sums + (tile * j->targets + t) * 256 * TILE;
-        buckets by = {order + t * j->rows + b->first, b->ends + 256 * t, sums};
+        buckets by = {order + t * j->rows + b->first, b->ends + 256 * t, b->ends_run ? sums : NULL,
+                      b->first == b->run_first};
+        tile_row *work = scratch + (alone(b) ? 0 : 256 * t);
         if (j->others && integer)
             sum_signed(block, by, j->others + t * j->rows + b->first, 1, zero, signs, work);
         else if (j->others)
             sum_signed(block, by, j->others + t * j->rows + b->first, 0, zero, signs, work);
         else
             integer ? sum_integers(block, by, zero, narrow, work) : sum_floats(block, by, work);
+        if (!b->ends_run)
+            continue;
         if (j->spectra)
             convolve(work, planes, j->spectra + t * planes * 256);
         const float *added = (const float *)work;
-        if (j->rows_before + b->first)
+        if (j->rows_before + b->run_first)
             for (int i = 0; i < 256 * TILE; i++)
                 sums[i] += added[i];
         else
@@ -309,7 +327,10 @@ int accumulate(const job *j, int64_t first_tile, int64_t stop_tile, float *peaks
     block_plan *plan = malloc(most * sizeof *plan);
     uint16_t *order = malloc(2 * j->targets * (j->rows + 256 * most));
     char *panel = aligned_alloc(64, (PANEL * tile_bytes + 63) / 64 * 64);
-    tile_row *work = aligned_alloc(64, BITS * 256 * sizeof *work);
+    int64_t run = j->others ? 1 : RUN;
+    int64_t widest = stop_tile - first_tile < PANEL ? stop_tile - first_tile : PANEL;
+    int64_t waiting = run > 1 && j->rows > limit ? 256 * j->targets : 0; /* a tile's run so far */
+    tile_row *work = aligned_alloc(64, (BITS * 256 + widest * waiting) * sizeof *work);
     int ready = plan && order && panel && work;
     float signs[256][BITS];
     for (int i = 0; i < 256 * BITS; i++)
@@ -319,18 +340,23 @@ int accumulate(const job *j, int64_t first_tile, int64_t stop_tile, float *peaks
         for (int64_t left; (left = j->ends[segment] - first) > 0; count++) {
             int64_t pieces = (left + limit - 1) / limit, rows = (left + pieces - 1) / pieces;
             uint16_t *ends = order + j->targets * (j->rows + 256 * count);
-            plan[count] = (block_plan){first, rows, segment, pieces == 1, ends};
+            int64_t run_first =
+                count && !plan[count - 1].ends_run ? plan[count - 1].run_first : first;
+            plan[count] = (block_plan){
+                first, rows, segment, pieces == 1, run_first, (pieces - 1) % run == 0, ends};
             for (int64_t t = 0; t < j->targets; t++)
                 sort_rows(j->classes + t * j->rows + first, rows,
-                          (buckets){order + t * j->rows + first, ends + 256 * t, NULL});
+                          (buckets){order + t * j->rows + first, ends + 256 * t, NULL, 0});
             first += rows;
         }
     for (int64_t tile = first_tile; tile < stop_tile; tile += PANEL) {
         int tiles = stop_tile - tile < PANEL ? stop_tile - tile : PANEL;
         for (const block_plan *b = plan; b < plan + count; b++) {
             FOR_KIND(j->kind, pack(j, KIND, b->first, b->rows, tile, tiles, panel, tile_bytes));
-            for (int t = 0; t < tiles; t++)
-                add_tile(j, b, tile + t, panel + t * tile_bytes, order, work, signs, peaks);
+            for (int t = 0; t < tiles; t++) {
+                tile_row *own = work + (alone(b) ? 0 : t * waiting);
+                add_tile(j, b, tile + t, panel + t * tile_bytes, order, own, signs, peaks);
+            }
         }
     }
     free(plan), free(order), free(panel), free(work);

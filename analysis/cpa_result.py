@@ -206,7 +206,8 @@ class CpaResult(Result):
                 [(p.traces, p.key_bytes, p.low, p.high) for p in self.band.points]
             ).T
             ax.fill_between(x, low, high, color=look["color"], alpha=0.2, linewidth=0)
-            ax.plot(x, mean, label=figures.plain(label or f"{self._band_name()}, 95% band"), **look)
+            name = f"{label} ({self.band.kind})" if label else f"{self._band_name()}, 95% band"
+            ax.plot(x, mean, label=figures.plain(name), **look)
         if self.band is None or not label:
             look = look if label else {"color": "black", "linewidth": 0.9}
             ax.plot(counts, found, label=figures.plain(label or "File order"), **look)

@@ -31,8 +31,8 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>{figures.as_html(self.plot, 'plot')}"
 
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self).partition("\n")[0])
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": str(self)}  # IPython would prefer a dataclass's own repr
 
 
 def source_of(traces: TraceSet) -> dict[str, Any]:

@@ -125,9 +125,9 @@ class Costs(Result):
             )
             for c in self.variants
         ]
-        return scatter(
-            ax, "Protection against cost" if attacked else "Size against speed", y_label, points
-        )
+        title = "Protection against cost" if attacked else "Size against speed"
+        simulated = all(each.simulated for each in self.variants)
+        return scatter(ax, title + " (simulation)" * simulated, y_label, points)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write cost.csv, cost.json and cost.png."""

@@ -11,11 +11,12 @@ from ..analysis.cpa import cpa
 from ..analysis.cpa_result import CpaResult
 from ..analysis.result import RESULT_VERSION, Result, table
 from ..analysis.verdicts import NO_LEAK
-from ..capture import record
+from ..capture import Setup, record
 from ..common import progress
 from ..common.errors import choose
 from ..common.files import PathLike
 from ..firmware import VARIANTS
+from ..traces import TraceSet
 from .assessment import assess
 from .costs import cost, disclosure_text
 from .output import write_folder
@@ -73,6 +74,13 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
             "yes" if result.verified else "no", work,
         )  # fmt: skip
 
+    def finish(core: str, traces: TraceSet) -> CpaResult:
+        result = cpa(traces, model="aes-last-round", enumerate_bits=bits, seed=seed)
+        search = result.enumeration
+        work = f"{search.candidates:,} keys, {search.seconds:.0f} s" if search else "-"
+        rows.append(row(core, f"aes-last-round, --enumerate {bits}", result, work))
+        return result
+
     for core, (count, found) in _PUBLISHED.items():
         traces = record(core, n, seed=seed)
         attacks[core] = cpa(traces, model="aes-last-round", steps=40, seed=seed)
@@ -88,12 +96,13 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
     left = attacks["aes32-rtl"].curve[-1].security_bits
     if left and left[1] > bits:
         traces = record("aes32-rtl", _MORE * n, seed=seed)
-    finished = cpa(traces, model="aes-last-round", enumerate_bits=bits, seed=seed)
-    search = finished.enumeration
-    work = f"{search.candidates:,} keys, {search.seconds:.0f} s" if search else "-"
-    rows.append(row("aes32-rtl", f"aes-last-round, --enumerate {bits}", finished, work))
+    finished = finish("aes32-rtl", traces)
     attacks |= {"aes32-rtl, more traces": finished} if finished.traces > n else {}
     attacks["aes32-rtl, datapath model"] = better
+    # The control tells what the registers hide from what the logic and the noise drown.
+    control = "aes32-rtl, registers, no noise"
+    quiet = record("aes32-rtl", n, seed=seed, setup=Setup(nets="registers", noise=0))
+    attacks[control] = finish(control, quiet)
 
     def draw(ax: Any) -> Any:
         for index, (name, result) in enumerate(attacks.items()):

@@ -38,7 +38,8 @@ class Cost:
     for each message length. Throughput and energy are for the longest.
 
     `flash` and `ram` (static plus peak stack) are bytes, without the harness. `energy_per_bit` is
-    in the emulator's relative units, and `toggles_per_bit` weighted by load.
+    in the emulator's relative units, and `toggles_per_bit` weighted by load. `simulated` is
+    false if a real scope took the traces.
     """
 
     name: str
@@ -61,6 +62,7 @@ class Cost:
     traces_to_disclosure: int | None = None
     attack: str | None = None
     attack_traces: int | None = None
+    simulated: bool = True
 
 
 def measure(variant: Variant, setup: Setup, cipher_name: str | None = None) -> Cost:
@@ -73,6 +75,7 @@ def measure(variant: Variant, setup: Setup, cipher_name: str | None = None) -> C
     if setup.bench == "chipwhisperer":
         size = _USUAL_LENGTH if cipher.authenticated else None
         with campaign(variant, setup, cipher=cipher.name, message_bytes=size) as running:
+            cost = replace(cost, simulated=running.meta["simulated"])
             if running.bench.cycles is not None:
                 origin = f"the trigger count of the {running.bench.settings['scope']}"
                 cost = replace(cost, cycles=round(running.bench.cycles), cycles_from=origin)

@@ -142,7 +142,9 @@ class GateResult(Result):
         for index, each in enumerate(o for o in self.outcomes if o.attack):
             assert each.attack is not None
             each.attack.plot(ax, label=each.name, series=index)
-        return figures.axis(ax, "The strongest attack on each build", "traces", "key bytes")
+        return figures.axis(
+            ax, self._titled("The strongest attack on each build"), "traces", "key bytes"
+        )
 
     def plot_costs(self, ax: Any = None) -> Any:
         found = [(each, each.measurement) for each in self.outcomes]
@@ -150,7 +152,10 @@ class GateResult(Result):
             (o.name, m.cycles, m.typical or m.attack_traces, not m.typical, o.hardware)
             for o, m in found
         ]
-        return scatter(ax, "Protection against cost", "traces to disclosure", points)
+        return scatter(ax, self._titled("Protection against cost"), "traces to disclosure", points)
+
+    def _titled(self, title: str) -> str:
+        return title + " (simulation)" * all(each.simulated for each in self.outcomes)
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write report.html, junit.xml, summary.md and result.json."""

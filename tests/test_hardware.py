@@ -121,6 +121,17 @@ def test_the_datapath_model_finishes_the_32_bit_core():
     ).verified
 
 
+@pytest.mark.ci
+def test_the_datapath_experiment(tmp_path):
+    found = lb.experiment("datapath", n=3000, enumerate_bits=8)
+    rows = {(row["core"], row["attack"]): row for row in found.to_json()["rows"]}
+    control = rows["aes32-rtl, registers, no noise", "aes-last-round, --enumerate 8"]
+    assert (control["key bytes"], control["missed"]) == (12, "3 6 9 12")
+    assert rows["aes-round-rtl", "aes-last-round"]["key bytes"] > 12
+    found.save(tmp_path)
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
 @pytest.mark.parametrize("bits", [1, 8, 32])
 def test_grain_falls_at_gate_level(bits):
     traces = lb.record(f"grain128aead-rtl-x{bits}", 50_000).replace(key=None)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..common.arrays import Array, Batch, rotate_left, to_bytes, to_words
 from .cipher import Cipher, block_operation
+from .two_words import round_states
 
 ROUNDS = 26
 
@@ -32,13 +33,7 @@ def key_from_round_keys(keys: Array) -> Array:
 
 
 def intermediates(key: Array, plaintext: Array) -> Batch:
-    """`round{r}.state` after each round, from r = 1."""
-    y, x = to_words(plaintext, "<u4").T
-    values: Batch = {}
-    for number, round_key in enumerate(round_keys(key), 1):
-        x, y = one_round(x, y, round_key)
-        values[f"round{number}.state"] = to_bytes(np.stack([y, x], axis=1), "<u4")
-    return values
+    return round_states(one_round, round_keys(key), plaintext)
 
 
 def encrypt(key: Array, plaintext: Array) -> Array:

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..analysis.verdicts import LEAK, NO_LEAK
+from ..analysis.verdicts import INCONCLUSIVE, LEAK, NO_LEAK
 from ..common.errors import InputError
 from ..common.files import write_text
 from ..common.settings import checked, read_small
@@ -48,15 +48,25 @@ _KINDS = {
 }  # fmt: skip
 
 
+def _measurement(row: object, name: str) -> Measurement:
+    """A value that `compare` would pass over must not get that far."""
+    found = Measurement(**checked(row, _KINDS, name))
+    if found.leak not in (None, LEAK, NO_LEAK, INCONCLUSIVE):
+        raise ValueError(f"in {name}, {found.leak!r} is not a verdict")
+    counts = [found.leak_traces] if found.leak else []
+    if found.disclosures:
+        counts += [found.attack_traces, *(each for each in found.disclosures if each is not None)]
+    if any(count is None or count < 1 for count in counts):
+        raise ValueError(f"in {name}, a count of traces is missing or below 1")
+    return found
+
+
 def read_baseline(path: Path) -> dict[str, Measurement]:
     text = read_small(path)
     try:
         content = json.loads(text)
         if content["format_version"] <= BASELINE_VERSION:
-            return {
-                name: Measurement(**checked(row, _KINDS, name))
-                for name, row in content["checks"].items()
-            }
+            return {name: _measurement(row, name) for name, row in content["checks"].items()}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} is not a sound baseline ({error}). Restore it, or rewrite it with --update."

@@ -11,7 +11,7 @@ from conftest import ROOT
 
 import leakbench as lb
 from leakbench.capture import campaign
-from leakbench.evaluation.baseline import Measurement, compare
+from leakbench.evaluation.baseline import Measurement, compare, read_baseline
 from leakbench.firmware import VARIANTS
 from leakbench.firmware.symbols import Symbols
 
@@ -168,6 +168,21 @@ def test_unchanged_code_passes_for_100_seeds(tmp_path):
     )
     assert lb.regress(suite, update=True).passed
     assert sum(not lb.regress(suite, seed=seed).passed for seed in range(1, 101)) <= 1
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"leak": "No-leak-detected"}, {"leak_traces": 0}, {"disclosures": [40, -1]}, {"cycles": "9"}],
+)
+def test_a_baseline_edited_out_of_shape_is_refused(tmp_path, edit):
+    row = {"toolchain": "x", "cycles": 9, "size": 9, "leak": "no-leak-detected", "leak_traces": 9}
+    row |= {"attack_traces": 99, "disclosures": [40, None]}
+    path = tmp_path / "baseline.json"
+    path.write_text(json.dumps({"format_version": 1, "checks": {"a": row}}))
+    assert read_baseline(path)["a"].typical == 40
+    path.write_text(json.dumps({"format_version": 1, "checks": {"a": row | edit}}))
+    with pytest.raises(lb.InputError, match="not a sound baseline"):
+        read_baseline(path)
 
 
 def test_the_baseline_and_the_outputs(cli, tmp_path):

@@ -132,7 +132,7 @@ def test_the_datapath_experiment(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("bits", [1, 8, 32])
+@pytest.mark.parametrize("bits", [1, 8, 16, 32])
 def test_grain_falls_at_gate_level(bits):
     traces = lb.record(f"grain128aead-rtl-x{bits}", 50_000).replace(key=None)
     assert lb.cpa(traces, steps=1, experiments=0).verified

@@ -13,6 +13,8 @@ from .wordwise import Chain, WordAttack
 
 LAGS = (0, 128, 32, 64, 96, 8, 1, 16, 4, 2)
 """How far back the bit lies that a new one replaces; 0 stands for leaking its weight."""
+_WIDE = (8, 16, 32, 64)
+"""In a core this wide a bit leaks for few clocks, so the NFSR's word is needed as well."""
 Candidates = Callable[[Array], tuple[list[Array], Array]]
 """From nonces to the LFSR before a step, and (n, options) values of its next word."""
 _T = np.arange(32)
@@ -85,16 +87,19 @@ def _chain(lag: int) -> Chain:
             lfsr, (a, b) = grain.loaded_lfsr(nonce), _options(2)
             return lfsr, _new_word(lfsr, a, b, np.zeros(1, np.uint32))
 
-        stage = _stage(lag, candidates, np.stack([_T, 32 + _T], axis=1))
-        if lag != 32:
+        def of_the_nfsr(nonce: Array) -> tuple[list[Array], Array]:
+            lfsr, words = candidates(nonce)
+            return [0 * word for word in lfsr], words ^ _lfsr_only(lfsr)[:, None]
+
+        variables = np.stack([_T, 32 + _T], axis=1)
+        stage, other = (_stage(lag, each, variables) for each in (candidates, of_the_nfsr))
+        if lag not in _WIDE:
             return stage
-
-        def both(batch: Batch) -> Array:
-            """In a wide core a bit leaks for few clocks, so the NFSR's word is needed as well."""
-            lfsr, words = candidates(batch["nonce"])
-            return np.hstack([stage.predict(batch), _bits(words ^ _lfsr_only(lfsr)[:, None])])
-
-        return Stage(both, np.tile(np.stack([_T, 32 + _T], axis=1), (2, 1)))
+        assert stage.variables is not None
+        return Stage(
+            lambda batch: np.hstack([stage.predict(batch), other.predict(batch)]),
+            np.tile(stage.variables, (2, 1)),
+        )
 
     def more_products(known: list[Array]) -> Stage:
         """Clocks 32 to 63: k[t + 12], and the constants of the two new bits that it multiplies."""

@@ -44,6 +44,10 @@ class JointModel(TableModel):
     """For two unknown bytes at once: each part comes 256 times in a row, once for each value of the
     other byte, and a guess scores as its best."""
 
+    def fold(self, scores: Array) -> Array:
+        """From (checkpoints, parts, 256) to (checkpoints, key bytes, 256)."""
+        return scores.reshape(len(scores), -1, 256, 256).max(axis=2)
+
 
 @dataclass(frozen=True)
 class FunctionModel:

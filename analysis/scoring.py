@@ -14,6 +14,9 @@ from .correlation import Leaders, correlation_for
 from .models import Model, TableModel, count_parts
 from .samples import spans
 
+_MOST_CLASSES = 1 << 24
+"""Rows times parts in one batch: a joint model has thousands of parts."""
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -43,8 +46,9 @@ def _correlate_tile(
     traces: TraceSet, model: Model, counts: Sequence[int], columns: tuple[int, int]
 ) -> tuple[Array, Leaders]:
     accumulator, peaks, wanted = correlation_for(model), [], np.array(counts)
+    most_rows = _MOST_CLASSES // count_parts(model, traces.read(0, 2))
     with progress.task("Correlating", len(traces)) as task:
-        for first, stop in spans(traces):
+        for first, stop in spans(traces, range(0, len(traces), max(1, most_rows))):
             batch = traces.read(first, stop)
             batch["traces"] = batch["traces"][:, slice(*columns)]
             ends = (wanted[(wanted > first) & (wanted <= stop)] - first).tolist()

@@ -121,6 +121,12 @@ def test_the_datapath_model_finishes_the_32_bit_core():
     ).verified
 
 
+@pytest.mark.parametrize("cipher", ["present80", "present128"])
+def test_present_falls_at_gate_level(cipher):
+    traces = lb.record("present-rtl", 6000, cipher=cipher, setup=lb.Setup(noise=0))
+    assert lb.cpa(traces, model="present-registers", steps=1, experiments=0).verified
+
+
 @pytest.mark.ci
 def test_the_datapath_experiment(tmp_path):
     found = lb.experiment("datapath", n=3000, enumerate_bits=8)

@@ -65,8 +65,7 @@ class ByteAttack:
                 own_counts, earlier = zip(*group, strict=True)
                 scores = scorer(traces, model := stage(earlier[0].attacked), own_counts)
                 if isinstance(model, JointModel):
-                    best = scores.values.reshape(len(own_counts), -1, 256, 256).max(axis=2)
-                    scores = Scores(best, scores.log_likelihood)
+                    scores = Scores(model.fold(scores.values), scores.log_likelihood)
                 for guess, values in zip(earlier, scores.values, strict=True):
                     extended.append(replace(_extend(guess, values), detail=guess.detail or scores))
             guesses = extended

@@ -6,8 +6,20 @@ import numpy as np
 
 from ...ciphers import Cipher, present
 from ...common.arrays import Array, Batch
-from ..models import TableModel
+from ..models import JointModel, TableModel
 from .bytewise import ByteAttack
+
+_STEP = (present.SBOX >> 4 ^ np.arange(256, dtype=np.uint8)) & 15
+
+
+class _Steps(JointModel):
+    """A core's heavy nets lie behind the key addition, where the round keys invert some bits'
+    steps. So a guess is a key nibble, above the four bits that say which."""
+
+    def fold(self, scores: Array) -> Array:
+        nibbles = scores.reshape(len(scores), 8, 2, 16, 16).max(axis=4)
+        pairs = np.hypot(nibbles[:, :, 0, :, None], nibbles[:, :, 1, None, :])
+        return pairs.reshape(len(scores), 8, 256)
 
 
 def _next_round(distance: bool, known: Array) -> TableModel:
@@ -17,11 +29,14 @@ def _next_round(distance: bool, known: Array) -> TableModel:
             value = present.permute(present.SBOX[value ^ round_key])
         return value
 
-    def replaced(batch: Batch) -> Array:
-        """The bits of the state register that each byte's S-box outputs land on."""
-        return present.permute(state(batch), inverse=True)
+    def steps(batch: Batch) -> Array:
+        """Each S-box's input, above the four bits of the state that its outputs land on."""
+        inputs = state(batch)
+        replaced = present.permute(inputs, inverse=True)
+        high, low = inputs & 0xF0 | replaced >> 4, inputs << 4 | replaced & 15
+        return np.stack([high, low], axis=2).reshape(-1, 16)
 
-    return TableModel(state, present.SBOX, replaced if distance else None)
+    return _Steps(steps, _STEP) if distance else TableModel(state, present.SBOX)
 
 
 def _attack(cipher: Cipher, rounds: int, hardware: bool) -> ByteAttack:

@@ -115,7 +115,7 @@ def _datapath(n: int | None, seed: int, bits: int) -> Experiment:
             zorder=5,
         )
         figures.count_axis(ax, True)
-        figures.legend(ax)
+        figures.legend(ax, 2)
         return figures.axis(
             ax,
             "Last-round CPA at gate level (simulation), with 95% bands",

@@ -95,16 +95,22 @@ def test_installed_outside_the_checkout(tmp_path, source):
         ).stdout
 
     run(sys.executable, "-m", "venv", tmp_path / "env")
-    wanted = f"leakbench[lab] @ git+{ROOT.as_uri()}"
+    ignored = [line.strip("/") for line in (ROOT / ".gitignore").read_text().split()]
+    clone = shutil.copytree(
+        ROOT, tmp_path / "clone", ignore=shutil.ignore_patterns(".git", *ignored)
+    )
+    git = ["git", "-C", clone, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for words in (["init"], ["add", "."], ["commit", "-m", "test"]):
+        run(*git, *words)
+    wanted = f"leakbench[lab] @ git+file://localhost{clone}"  # older pips insist on a host
     if source.startswith("wheel"):
-        run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
         run(
             sys.executable,
             "-m",
             "build",
             "-o",
             tmp_path,
-            tmp_path / "clone",
+            clone,
             env=os.environ | {"CC": "no-such-compiler"},
         )
         [wanted] = tmp_path.glob("*.whl")

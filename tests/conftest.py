@@ -34,6 +34,11 @@ def data():
     return folder
 
 
+def in_ci(*values):
+    """A case that .ci/run adds, so that make test stays short."""
+    return pytest.param(*values, marks=pytest.mark.ci)
+
+
 def needs(*tools):
     for tool in tools:
         if not shutil.which(tool):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import ROOT, needs
+from conftest import ROOT, in_ci, needs
 
 import leakbench as lb
 from leakbench.firmware import VARIANTS
@@ -181,7 +182,7 @@ def test_cost(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["grain128aeadv2", "present80", "simon64-96", "aes128-gcm", "aes32-rtl"]
+    "name", ["grain128aeadv2", "present80", "simon64-96", "aes128-gcm", in_ci("aes32-rtl")]
 )
 def test_evaluate(cli, tmp_path, name):
     printed = cli("evaluate", name, "-o", "out", "--json").json
@@ -208,6 +209,7 @@ def test_evaluate_breaks_every_unprotected_variant(name):
     assert lb.evaluate(name).cpa.verified
 
 
+@pytest.mark.ci
 def test_names_stay_text(cli, tmp_path):
     needs("chromium")
     name = "=<img src=x onerror=alert(1)>$x^$|"
@@ -221,8 +223,11 @@ def test_names_stay_text(cli, tmp_path):
         words = [
             "chromium",
             "--headless",
-            "--no-sandbox",
+            *["--no-sandbox"] * (os.geteuid() == 0),
+            "--no-first-run",
             "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
             f"--user-data-dir={tmp_path / 'browser'}",
             "--dump-dom",
         ]

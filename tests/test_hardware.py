@@ -6,7 +6,7 @@ import chipwhisperer as cw
 import numpy as np
 import pytest
 import verilog
-from conftest import needs
+from conftest import in_ci, needs
 from fpga_simulation import Cw305Usb, Top
 from vectors import as_batches, known_answers
 
@@ -42,7 +42,10 @@ def check_on_the_netlist(data, name, cipher, every):
         assert np.array_equal(np.hstack(list(simulator.run(inputs, 0).outputs.values())), output)
 
 
-@pytest.mark.parametrize(("name", "cipher"), CORES)
+@pytest.mark.parametrize(
+    ("name", "cipher"),
+    [in_ci(*core) if re.search(r"x(2|4|16|32|64)$", core[0]) else core for core in CORES],
+)
 def test_known_answers_in_both_simulators(data, tmp_path, name, cipher):
     check_on_the_netlist(data, name, cipher, 7 if "grain" in name else 1)
     check_in_icarus(data, tmp_path, name, cipher, 1 if "present" in name else 149)
@@ -138,13 +141,13 @@ def test_the_datapath_experiment(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("bits", [1, 8, 16, 32])
+@pytest.mark.parametrize("bits", [in_ci(1), 8, in_ci(16), 32])
 def test_grain_falls_at_gate_level(bits):
     traces = lb.record(f"grain128aead-rtl-x{bits}", 50_000).replace(key=None)
     assert lb.cpa(traces, steps=1, experiments=0).verified
 
 
-@pytest.mark.parametrize("board", ["CW305", "CW312T_ICE40"])
+@pytest.mark.parametrize("board", ["CW305", in_ci("CW312T_ICE40")])
 @pytest.mark.parametrize(
     ("name", "cipher"), [("aes32-rtl", "aes256"), ("grain128aead-rtl-x8", "grain128aeadv2")]
 )

@@ -1,6 +1,5 @@
 """Time and memory as sets grow. Needs about 22 GB of free disk."""
 
-import statistics
 import tempfile
 import time
 import tracemalloc
@@ -16,19 +15,20 @@ SAMPLES, BATCH = 5000, 10_000
 
 def store_growth(path: Path) -> None:
     batch = {"traces": np.ones((1000, 500), "i2"), "plaintext": np.ones((1000, 16), "u1")}
-    times, peaks = [], []
-    tracemalloc.start()
-    with StoreWriter(path, 1_000_000, {}) as store:
-        for _ in range(1000):
+    times, peaks = np.zeros((2, 1000))  # lists would grow, and be counted
+    with StoreWriter(path, 1_001_000, {}) as store:
+        store.append(batch)  # this one also creates the file and imports h5py
+        tracemalloc.start()
+        for index in range(1000):
             tracemalloc.reset_peak()
             started = time.perf_counter()
             store.append(batch)
-            times.append(time.perf_counter() - started)
-            peaks.append(tracemalloc.get_traced_memory()[1])
+            times[index] = time.perf_counter() - started
+            peaks[index] = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     path.unlink()
     for name, values in (("time", times), ("memory", peaks)):
-        ratio = statistics.median(values[-100:]) / statistics.median(values[:100])
+        ratio = np.median(values[-100:]) / np.median(values[:100])
         at_most(f"Millionth trace's {name} / first's", ratio, 1.25, "x")
 
 

@@ -2,27 +2,10 @@
  *
  * A block of rows is packed, one tile of columns at a time, so that it stays in cache. Its rows
  * are added class by class in registers. A model T[class ^ guess] is an XOR-convolution of those
- * sums, so two Walsh-Hadamard transforms give every guess. classes.py mirrors the job. */
-#include "vectors.h"
-#include <math.h>
+ * sums, so two Walsh-Hadamard transforms give every guess. */
+#include "classes.h"
 
-enum { TILE = 2 * LANES, PANEL = 256 / TILE, BLOCK = 10240, BITS = 8, AHEAD = 16, RUN = 16 };
-
-typedef struct {
-    const char *traces;
-    int64_t kind, stride, columns;
-    const double *reference; /* subtracted from each column; whole numbers for integer traces */
-    double scale;            /* then applied to float traces, to keep them in float32's range */
-    int64_t rows, targets;
-    const uint8_t *classes; /* [target][row] */
-    const uint8_t *others;  /* [target][row]: their bits sign BITS planes of sums; or null */
-    const float *spectra;   /* [target][plane][256]; null keeps the sums by class */
-    const int64_t *ends;    /* the row at which each segment ends */
-    int64_t segments, rows_before;
-    const double *guess_sums; /* [segment][target][256], of the model so far; null: no scoring */
-    double *sums;             /* [tile][target][256][TILE] */
-    double *totals;           /* [tile][2][TILE]: of the samples, and of their squares */
-} job;
+enum { PANEL = 256 / TILE, BLOCK = 10240, BITS = 8, AHEAD = 16, RUN = 16 };
 
 typedef struct {
     floats half[2];
@@ -229,17 +212,6 @@ static void convolve(tile_row *work, int planes, const float *spectra) {
     transform(work, 1);
 }
 
-/* Each column's mean, and the factor that turns a covariance sum into a correlation but for the
- * model's own spread. Constant columns and padding get 0. */
-static void standardise(const double *totals, double count, int64_t live, double *mean,
-                        double *factor) {
-    for (int i = 0; i < TILE; i++) {
-        mean[i] = totals[i] / count;
-        double spread = totals[TILE + i] - totals[i] * mean[i];
-        factor[i] = i < live && spread > 1e-6 * totals[TILE + i] ? 1 / sqrt(spread) : 0;
-    }
-}
-
 static void score(const double *restrict sums, const double *guess_sums, const double *mean,
                   const double *factor, float *peaks) {
     for (int g = 0; g < 256; g++, sums += TILE) {
@@ -361,63 +333,4 @@ int accumulate(const job *j, int64_t first_tile, int64_t stop_tile, float *peaks
     }
     free(plan), free(order), free(panel), free(work);
     return ready;
-}
-
-/* For each target and column: the strongest correlation, whose guess it is, and the runner-up.
- * guess_factors is 1 / the root of each guess's spread. Outputs are [target][padded column]. */
-void leaders(const job *j, int64_t first_tile, int64_t stop_tile, const double *guess_factors,
-             int64_t padded, float *restrict best, int32_t *restrict guess, float *restrict next) {
-    for (int64_t tile = first_tile; tile < stop_tile; tile++) {
-        double mean[TILE], factor[TILE];
-        standardise(j->totals + tile * 2 * TILE, j->rows_before, j->columns - tile * TILE, mean,
-                    factor);
-        for (int64_t t = 0; t < j->targets; t++) {
-            const double *sums = j->sums + (tile * j->targets + t) * 256 * TILE;
-            int64_t at = t * padded + tile * TILE;
-            for (int g = 0; g < 256; g++, sums += TILE) {
-                double total = j->guess_sums[256 * t + g], own = guess_factors[256 * t + g];
-                _Pragma("GCC unroll 1") for (int i = 0; i < TILE; i++) {
-                    float r = (sums[i] - total * mean[i]) * factor[i] * own, top = best[at + i];
-                    float size = fabsf(r), lead = fabsf(top), loser = size > lead ? lead : size;
-                    next[at + i] = loser > next[at + i] ? loser : next[at + i];
-                    guess[at + i] = size > lead ? g : guess[at + i];
-                    best[at + i] = size > lead ? r : top;
-                }
-            }
-        }
-    }
-}
-
-/* The sum over classes of (class sum)^2 * weight, as [target][padded column]. */
-void explained(const job *j, int64_t first_tile, int64_t stop_tile, const double *weights,
-               int64_t padded, double *restrict out) {
-    for (int64_t tile = first_tile; tile < stop_tile; tile++)
-        for (int64_t t = 0; t < j->targets; t++) {
-            const double *sums = j->sums + (tile * j->targets + t) * 256 * TILE;
-            for (int c = 0; c < 256; c++, sums += TILE)
-                for (int i = 0; i < TILE; i++)
-                    out[t * padded + tile * TILE + i] += sums[i] * sums[i] * weights[256 * t + c];
-        }
-}
-
-typedef int16_t shorts __attribute__((vector_size(4 * LANES), aligned(2)));
-
-/* Adds up h and h^2 for each guess, where h = weight(shifted[class][guess] ^ other) - 4. */
-void distance_moments(const shorts *shifted, const uint8_t *classes, const uint8_t *others,
-                      const int64_t *ends, int64_t segments, double *out) {
-    enum { VECTORS = 256 / TILE };
-    for (int64_t segment = 0, r = 0; segment < segments; segment++, out += 512)
-        while (r < ends[segment]) {
-            shorts sums[VECTORS] = {0}, squares[VECTORS] = {0};
-            for (int64_t stop = r + 2000; r < stop && r < ends[segment]; r++)
-                UNROLL for (int i = 0; i < VECTORS; i++) {
-                    shorts v = shifted[VECTORS * classes[r] + i] ^ (int16_t)others[r];
-                    v -= v >> 1 & 0x55;
-                    v = (v & 0x33) + (v >> 2 & 0x33);
-                    v = ((v + (v >> 4)) & 15) - 4;
-                    sums[i] += v, squares[i] += v * v;
-                }
-            for (int g = 0; g < 256; g++)
-                out[g] += sums[g / TILE][g % TILE], out[256 + g] += squares[g / TILE][g % TILE];
-        }
 }

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,8 @@ ROOT = Path(__file__).parent.parent
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
 os.environ["MPLBACKEND"] = "Agg"
+# A background job ignores Ctrl-C, and would pass that on to the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

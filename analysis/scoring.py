@@ -43,12 +43,12 @@ def column_tiles(samples: int, bytes_per_column: int) -> list[tuple[int, int]]:
 
 
 def _correlate_tile(
-    traces: TraceSet, model: Model, counts: Sequence[int], columns: tuple[int, int]
+    traces: TraceSet, model: Model, parts: int, counts: Sequence[int], columns: tuple[int, int]
 ) -> tuple[Array, Leaders]:
     accumulator, peaks, wanted = correlation_for(model), [], np.array(counts)
-    most_rows = _MOST_CLASSES // count_parts(model, traces.read(0, 2))
+    most_rows = max(1, _MOST_CLASSES // parts)
     with progress.task("Correlating", len(traces)) as task:
-        for first, stop in spans(traces, range(0, len(traces), max(1, most_rows))):
+        for first, stop in spans(traces, range(0, len(traces), most_rows)):
             batch = traces.read(first, stop)
             batch["traces"] = batch["traces"][:, slice(*columns)]
             ends = (wanted[(wanted > first) & (wanted <= stop)] - first).tolist()
@@ -69,7 +69,7 @@ def correlate(traces: TraceSet, model: Model, counts: Sequence[int]) -> Scores:
     used = traces if counts[-1] == len(traces) else traces[: counts[-1]]
     peaks, leaders = np.zeros(1, np.float32), []
     for found, ahead in cluster.spread(
-        functools.partial(_correlate_tile, used, model, counts), tiles
+        functools.partial(_correlate_tile, used, model, parts, counts), tiles
     ):
         peaks = np.maximum(peaks, found)
         leaders.append(ahead)

@@ -92,9 +92,10 @@ def _chain(lag: int) -> Chain:
             return [0 * word for word in lfsr], words ^ _lfsr_only(lfsr)[:, None]
 
         variables = np.stack([_T, 32 + _T], axis=1)
-        stage, other = (_stage(lag, each, variables) for each in (candidates, of_the_nfsr))
+        stage = _stage(lag, candidates, variables)
         if lag not in _WIDE:
             return stage
+        other = _stage(lag, of_the_nfsr, variables)
         assert stage.variables is not None
         return Stage(
             lambda batch: np.hstack([stage.predict(batch), other.predict(batch)]),

@@ -4,12 +4,11 @@
  * up. Each trace has its own SplitMix64 sequence. Every 16 bits of it pick one sample's noise from
  * a table of Gaussian quantiles.
  */
-#include <stdint.h>
+#include "adc.h"
 
 #define GOLDEN_GAMMA 0x9E3779B97F4A7C15u /* SplitMix64's step: 2^64 over the golden ratio */
 
 enum {
-    QUANTILES = UINT16_MAX + 1, /* the length of the table */
     PICKS_PER_WORD = sizeof(uint64_t) / sizeof(uint16_t),
     CHUNK = 256, /* samples handled at once: enough to vectorise, and few enough for the stack */
 };
@@ -27,8 +26,7 @@ static inline uint64_t mix(uint64_t x) {
     return x ^ x >> 31;
 }
 
-static inline void draw_chunk(random_chunk *random, uint64_t trace_seed, int64_t first_sample) {
-    int64_t first_word = first_sample / PICKS_PER_WORD;
+static inline void draw_chunk(random_chunk *random, uint64_t trace_seed, int64_t first_word) {
     for (int i = 0; i < CHUNK / PICKS_PER_WORD; i++)
         random->words[i] = mix(trace_seed + (first_word + i) * GOLDEN_GAMMA);
 }
@@ -38,39 +36,46 @@ static inline float clip(float code, float highest) {
     return code > highest ? highest : code;
 }
 
-/* code = zero + gain * (power + sigma * noise), rounded, and clipped to the range 0 to `top`.
- *
- * `power` is [traces][cycles], and `codes` is [traces][cycles * samples_per_cycle].
- */
-void digitise(const float *power, int64_t traces, int64_t cycles, int64_t samples_per_cycle,
-              int64_t seed, int64_t first_trace, const float quantiles[QUANTILES], double sigma,
-              double gain, double zero, int64_t top, int16_t *codes) {
-    const float scale = gain;
-    const float spread = sigma * gain;
-    const float offset = zero + 0.5; /* the half makes the cast to an integer round */
-    const float highest = top;
-    const int64_t samples = cycles * samples_per_cycle;
+void digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int64_t cycles,
+                   const float *power, int16_t *trace_codes) {
+    const float *quantiles = settings->quantiles;
+    const float scale = settings->gain;
+    const float spread = settings->sigma * settings->gain;
+    const float offset = settings->zero + 0.5; /* the half makes the cast to an integer round */
+    const float highest = settings->top;
+    const int64_t samples_per_cycle = settings->samples_per_cycle;
+    const int64_t first_sample = first_cycle * samples_per_cycle;
+    const int64_t stop = first_sample + cycles * samples_per_cycle;
+    const uint64_t trace_seed = mix(mix(settings->seed + GOLDEN_GAMMA) + trace * GOLDEN_GAMMA);
 
-    for (int64_t trace = 0; trace < traces; trace++) {
-        uint64_t trace_seed = mix(mix(seed + GOLDEN_GAMMA) + (first_trace + trace) * GOLDEN_GAMMA);
-        for (int64_t start = 0; start < samples; start += CHUNK) {
-            int count = samples - start < CHUNK ? samples - start : CHUNK;
-            random_chunk random;
-            draw_chunk(&random, trace_seed, start);
+    for (int64_t start = first_sample; start < stop;) {
+        random_chunk random;
+        draw_chunk(&random, trace_seed, start / PICKS_PER_WORD);
+        int used_picks = start % PICKS_PER_WORD; /* by the samples before these */
+        const uint16_t *picks = random.picks + used_picks;
+        int count = stop - start < CHUNK - used_picks ? stop - start : CHUNK - used_picks;
 
-            const float *levels = power + start;
-            float held[CHUNK]; /* each cycle's power, once for each of its samples */
-            if (samples_per_cycle > 1) {
-                for (int i = 0; i < count; i++)
-                    held[i] = power[(start + i) / samples_per_cycle];
-                levels = held;
-            }
-            for (int i = 0; i < count; i++) {
-                float code = levels[i] * scale + offset + spread * quantiles[random.picks[i]];
-                codes[start + i] = (int16_t)clip(code, highest);
-            }
+        float held[CHUNK]; /* each cycle's power, once for each of its samples */
+        const float *levels = held;
+        if (samples_per_cycle == 1) {
+            levels = power + (start - first_sample);
+        } else {
+            for (int i = 0; i < count; i++)
+                held[i] = power[(start - first_sample + i) / samples_per_cycle];
         }
-        power += cycles;
-        codes += samples;
+        for (int i = 0; i < count; i++) {
+            float code = levels[i] * scale + offset + spread * quantiles[picks[i]];
+            trace_codes[start + i] = (int16_t)clip(code, highest);
+        }
+        start += count;
     }
+}
+
+/* `power` is [traces][cycles], and `codes` is [traces][cycles * samples_per_cycle]. */
+void digitise(const adc *settings, int64_t first_trace, int64_t traces, int64_t cycles,
+              const float *power, int16_t *codes) {
+    const int64_t samples = cycles * settings->samples_per_cycle;
+    for (int64_t row = 0; row < traces; row++)
+        digitise_part(settings, first_trace + row, 0, cycles, power + row * cycles,
+                      codes + row * samples);
 }

@@ -1,5 +1,6 @@
 """The simulated front end of a scope: Gaussian noise, then an analogue-to-digital converter."""
 
+import ctypes
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -39,6 +40,20 @@ def check_noise(noise: float) -> float:
     return noise
 
 
+class AdcInC(ctypes.Structure):
+    """The `adc` of adc.h."""
+
+    _fields_ = (
+        ("quantiles", ctypes.c_void_p),
+        ("sigma", ctypes.c_double),
+        ("gain", ctypes.c_double),
+        ("zero", ctypes.c_double),
+        ("top", ctypes.c_int64),
+        ("samples_per_cycle", ctypes.c_int64),
+        ("seed", ctypes.c_int64),
+    )
+
+
 @dataclass(frozen=True)
 class Adc:
     """Turns power into codes: zero + gain * (power + noise), rounded and clipped to the range.
@@ -62,6 +77,18 @@ class Adc:
         """The highest code. The lowest is 0."""
         return (1 << self.bits) - 1
 
+    def in_c(self, seed: int) -> AdcInC:
+        """These settings for adc.c, with the seed of a capture's noise."""
+        return AdcInC(
+            quantiles=_quantile_table().ctypes.data,
+            sigma=self.sigma,
+            gain=self.gain,
+            zero=self.zero,
+            top=self.top,
+            samples_per_cycle=self.samples_per_cycle,
+            seed=seed,
+        )
+
     def digitise(self, power: Array, seed: int, first: int) -> Array:
         """Add noise that depends only on the seed, the trace's number and the sample's.
 
@@ -76,19 +103,7 @@ class Adc:
         power = np.ascontiguousarray(power, np.float32)
         count, cycles = power.shape
         codes = np.empty((count, cycles * self.samples_per_cycle), np.int16)
-        native.call(
-            native.tuned("capture/_simulation").digitise,
-            power,
-            count,
-            cycles,
-            self.samples_per_cycle,
-            seed,
-            first,
-            _quantile_table(),
-            float(self.sigma),
-            float(self.gain),
-            float(self.zero),
-            self.top,
-            codes,
-        )
+        settings = ctypes.byref(self.in_c(seed))
+        library = native.tuned("capture/_simulation")
+        native.call(library.digitise, settings, first, count, cycles, power, codes)
         return codes

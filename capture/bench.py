@@ -68,7 +68,7 @@ class Bench(ABC):
     name: ClassVar[str]
     Settings: ClassVar[type] = NoSettings
     simulated: bool = False
-    parallel: ClassVar[bool] = False
+    parallel: bool = False
     locates_leaks: ClassVar[bool] = False
     measures_key_loading: ClassVar[bool] = False
     shows_nets: ClassVar[bool] = False

@@ -60,6 +60,12 @@ def from_bits(bits: Array) -> Array:
     return np.packbits(bits, axis=-1, bitorder="little")
 
 
+def hamming_weights(words: Array) -> Array:
+    """The number of set bits in each word."""
+    byte_weights = WEIGHT[np.ascontiguousarray(words).view(np.uint8)]
+    return byte_weights.reshape(*words.shape, words.itemsize).sum(axis=-1, dtype=np.uint8)
+
+
 def rotate_left(words: Array, by: int) -> Array:
     """Each word rotated within its own width. A negative `by` rotates right."""
     width = words.dtype.itemsize * 8

@@ -11,6 +11,7 @@ from .errors import BenchError, InputError
 T = TypeVar("T")
 R = TypeVar("R")
 _client: ContextVar[Any] = ContextVar("client", default=None)
+_on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
 _WAIT_SECONDS = 10
 _JOBS_PER_WORKER = 2
 """One runs while the next waits, so that no worker stands idle."""
@@ -77,6 +78,11 @@ def workers() -> int:
     return max(1, len(client.nthreads()))
 
 
+def on_worker() -> bool:
+    """Whether this is one job of a `spread`, whose other jobs may run elsewhere."""
+    return _on_worker.get()
+
+
 def spread(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`work` of each item, in order. Few results wait at a time, so memory stays flat."""
     worker_count = workers()
@@ -114,5 +120,9 @@ def spread(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 def _run_on_worker(work: Callable[[T], R], item: T, interface: spelling.Interface) -> R:
     plugins.load_installed()
-    with spelling.written_for(interface):
-        return work(item)
+    token = _on_worker.set(True)
+    try:
+        with spelling.written_for(interface):
+            return work(item)
+    finally:
+        _on_worker.reset(token)

@@ -8,7 +8,9 @@ a callback from C, and between two steps that must both happen.
 import signal
 import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -27,6 +29,25 @@ class Interrupt:
         """Let it take effect here."""
         if self.error is not None:
             raise self.error from None
+
+
+_heeded: ContextVar[tuple[Interrupt, ...]] = ContextVar("heeded", default=())
+
+
+@contextmanager
+def heeding(interrupt: Interrupt) -> Iterator[None]:
+    """Within the block, and in threads that copy its context, `stop_if_asked` looks at this too."""
+    token = _heeded.set((*_heeded.get(), interrupt))
+    try:
+        yield
+    finally:
+        _heeded.reset(token)
+
+
+def stop_if_asked() -> None:
+    """Give up if an interrupt is waiting for this work to end. Call it wherever that is safe."""
+    if any(interrupt.pending for interrupt in _heeded.get()):
+        raise CancelledError
 
 
 @contextmanager
@@ -49,7 +70,8 @@ def deferred() -> Iterator[Interrupt]:
 
     signal.signal(signal.SIGINT, hold_back)
     try:
-        yield interrupt
+        with heeding(interrupt):
+            yield interrupt
     finally:
         if signal.getsignal(signal.SIGINT) is hold_back:  # or that handler has chosen another
             signal.signal(signal.SIGINT, usual_handler)

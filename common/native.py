@@ -8,7 +8,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -87,15 +87,14 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     However it ends, no thread is still at work afterwards, so the caller may free what they used.
     Ctrl-C cancels the items that have not begun, and waits for the others.
     """
-    callers_context = contextvars.copy_context()
-    with interrupts.deferred() as interrupt, ThreadPoolExecutor(threads()) as pool:
 
-        def run(item: T) -> R:
-            if interrupt.pending:
-                raise CancelledError
-            return callers_context.copy().run(work, item)
+    def run(item: T) -> R:
+        interrupts.stop_if_asked()
+        return work(item)
 
-        return list(pool.map(run, items))
+    with interrupts.deferred(), ThreadPoolExecutor(threads()) as pool:
+        callers_context = contextvars.copy_context()
+        return list(pool.map(lambda item: callers_context.copy().run(run, item), items))
 
 
 def shares(total: int, step: int = 1, parts: int | None = None) -> list[tuple[int, int]]:

@@ -20,7 +20,6 @@ _PACKAGES = (
     "scipy",
     "h5py",
     "matplotlib",
-    "unicorn",
     "capstone",
     "pyelftools",
     "trsfile",

@@ -1,14 +1,14 @@
-"""The emulator bench: the board's own image, run in Unicorn, with modelled power."""
+"""The emulator bench: the board's own image, run in lockstep, with modelled power."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ...common import native
+from ...common import cluster, progress
 from ...common.arrays import Array, Batch
 from ...common.errors import BenchError
 from ...common.spelling import either, option
@@ -21,12 +21,17 @@ from ..link.target import requests, split_output
 from ..plans import PILOT, Plan
 from ..windows import flag_traces, window_and_samples
 from . import model
-from .machine import FirmwareError, Machine, Recording
+from .engine import FirmwareError
+from .machine import Machine
+from .recordings import Keep, Recording, Sampling
 
 _PILOT_TRACES = 64
 """Trial runs that time the operation. More judge a varying length better, but delay the start."""
-_BATCH_BYTES = 16 << 20
-"""The size of a batch's samples. A larger batch costs memory, and a smaller one more calls."""
+_BATCH_BYTES = 64 << 20
+"""The size of a batch's samples. A larger batch costs memory. A smaller one gives each lane a
+shorter run, and the unrecorded request before that run then weighs more."""
+_BATCH_STEP = 128
+"""A batch fills the lanes of two threads evenly, if it is large enough."""
 _BATCH_TRACES_LIMIT = 4096
 """However short the traces are, the sinks get a batch after this many."""
 _BYTES_PER_SAMPLE = 2
@@ -45,13 +50,6 @@ class EmulatorSettings:
     samples_per_cycle: int | None
 
 
-class _Requests(NamedTuple):
-    """What the host sends: in each row, the frames of one trace from end to end."""
-
-    rows: Array
-    frames_per_row: int
-
-
 def boot(image: Image) -> Machine:
     """A machine that runs this image, and is waiting for its first command."""
     return Machine(image.flash, image.board, BAUD[image.protocol])
@@ -68,7 +66,10 @@ def naming_the_line(image: Image) -> Iterator[None]:
 
 
 class EmulatorBench(Bench):
-    """Runs firmware on one machine for each thread, and talks to it as a host talks to a board.
+    """Runs firmware on one machine, and talks to it as a host talks to a board.
+
+    The machine boots, gets the inputs that never change, serves the trial runs, and then serves
+    trace 0, 1, 2 and so on. Whatever order traces are asked for in, each is the one of that story.
 
     Attributes:
         image: The firmware, built for the board.
@@ -97,20 +98,23 @@ class EmulatorBench(Bench):
         self._sent_each_time = plan.varied | {"plaintext", "masks"}
         samples_per_cycle = settings.samples_per_cycle or 1
         self._adc = model.adc_for(model.NOISE * check_noise(settings.noise), samples_per_cycle)
+        self.power_model = model.BASIC
 
-        # A ready ELF may keep a generator of its own, so it runs on as one target would.
-        machine_count = 1 if variant.prebuilt else native.threads()
         with naming_the_line(self.image):
-            self._machines = native.in_parallel(lambda _: self._start(), range(machine_count))
+            self._machine = self._start()
+        trial_cycles = self._run_trials()
+        self._before_trace_0 = self._machine.state
+        self._next_trace = 0
+        # Workers leave out each other's traces, which only firmware without a memory allows.
+        self.parallel = not self._machine.turns.has_shown_memory
 
-        pilot = self.record(plan.inputs(PILOT, _PILOT_TRACES), cycles=0)
-        self.cycles = float(pilot.cycles.mean())
+        self.cycles = float(trial_cycles.mean())
         self.window, self.samples = window_and_samples(
-            pilot.cycles, settings.samples, samples_per_cycle
+            trial_cycles, settings.samples, samples_per_cycle
         )
-
         traces_that_fit = _BATCH_BYTES // (_BYTES_PER_SAMPLE * self.window * samples_per_cycle)
-        self.batch_size = int(np.clip(traces_that_fit, 2 * machine_count, _BATCH_TRACES_LIMIT))
+        whole_steps = traces_that_fit - traces_that_fit % _BATCH_STEP
+        self.batch_size = int(np.clip(whole_steps or traces_that_fit, 1, _BATCH_TRACES_LIMIT))
 
     def describe(self) -> dict[str, Any]:
         """How the image was built, and the power model."""
@@ -119,61 +123,48 @@ class EmulatorBench(Bench):
             "noise": self.settings.noise,
             "samples_per_cycle": self._adc.samples_per_cycle,
             "adc_bits": self._adc.bits,
-            "power_model": model.WEIGHTS | {"sigma": self._adc.sigma},
+            "power_model": dict(self.power_model.weights) | {"sigma": self._adc.sigma},
         }
 
     def measure(self, first: int, inputs: Batch) -> Batch:
-        """Share the rows among the machines, and add noise to the power that they record."""
-        rows, frames_per_row = self._requests(inputs)
-        spans = native.shares(len(rows), parts=len(self._machines))
+        """Run the rows, and add noise to their power."""
+        keep = Keep(self.window, sampling=Sampling(self._adc, self.plan.seed, first))
+        recording, outputs = self._serve_traces(first, inputs, keep)
+        traces = recording.samples[:, : self.samples]
+        lengths = (recording.cycles * self._adc.samples_per_cycle).astype(np.uint32)
+        flags = flag_traces(traces, lengths, self._adc.top)
+        return {"traces": traces, "length": lengths, "flags": flags} | outputs
 
-        def measure_share(number: int) -> Batch:
-            start, stop = spans[number]
-            with naming_the_line(self.image):
-                recording = self._machines[number].record(rows[start:stop], self.window)
-            outputs = self._outputs(recording, frames_per_row)
-            return self._digitise(recording, first + start) | outputs
-
-        shares = native.in_parallel(measure_share, range(len(spans)))
-        return {name: np.concatenate([share[name] for share in shares]) for name in shares[0]}
-
-    def record(self, inputs: Batch, cycles: int, explain: bool = False) -> Recording:
-        """Noise-free power for these inputs and, if asked, the origin of every cycle."""
-        rows, frames_per_row = self._requests(inputs)
-        machine = self._machines[0]
-        with naming_the_line(self.image):
-            # A worker thread keeps Ctrl-C from landing inside a callback from C.
-            [recording] = native.in_parallel(
-                lambda share: machine.record(share, cycles, explain), [rows]
-            )
-        self._outputs(recording, frames_per_row)  # for its checks alone
+    def record(self, first: int, count: int, keep: Keep) -> Recording:
+        """Run some traces of the plan, and keep what is asked for."""
+        recording, _ = self._serve_traces(first, self.plan.inputs(first, count), keep)
         return recording
+
+    def read(self, address: int, size: int) -> bytes:
+        """The contents of flash, or of RAM as it is between two traces."""
+        return self._machine.read(address, size)
 
     def measure_key_loading(self, first: int, inputs: Batch) -> Array:
         """Traces of the whole request that sets each row's key, during which the trigger is low."""
         machine, cycles = self._key_loader
         [frames] = requests(self.image.protocol, inputs, ["key"])
+        sampling = Sampling(self._adc, self.plan.seed, first)
         with naming_the_line(self.image):
-            [recording] = native.in_parallel(lambda rows: machine.record(rows, cycles), [frames])
-        return self._adc.digitise(recording.power, self.plan.seed, first)
+            return machine.record(
+                frames, Keep(cycles, sampling=sampling, ignores_trigger=True)
+            ).samples
 
     @cached_property
     def _key_loader(self) -> tuple[Machine, int]:
-        """A machine that records every cycle, and the cycles that it takes to load a key."""
-
-        def start(frame: Array) -> tuple[Machine, int]:
-            machine = boot(self.image)
-            machine.ignore_trigger()
-            return machine, machine.send(frame.tobytes()).cycles
-
-        frames = requests(self.image.protocol, self.plan.fixed_values, ["key"])
+        """A machine of its own, and the cycles that it takes to load a key."""
+        [frame] = requests(self.image.protocol, self.plan.fixed_values, ["key"])
         with naming_the_line(self.image):
-            [loader] = native.in_parallel(start, frames)
-        return loader
+            machine = boot(self.image)
+            return machine, int(machine.record(frame, Keep(ignores_trigger=True)).cycles[0])
 
     def close(self) -> None:
-        """Let go of the machines."""
-        self._machines.clear()
+        """Let go of the engines' memory."""
+        self._machine.turns.close()
 
     def _start(self) -> Machine:
         """Boot a machine, and send it the inputs that are the same for every trace."""
@@ -181,19 +172,55 @@ class EmulatorBench(Bench):
         fixed = self.plan.fixed_values
         for frame in requests(self.image.protocol, fixed, fixed.keys() - self._sent_each_time):
             self._parse(machine.send(frame.tobytes()).output)
-        if not self.image.variant.prebuilt:
-            machine.freeze()
         return machine
 
-    def _requests(self, inputs: Batch) -> _Requests:
-        frames = requests(self.image.protocol, inputs, self._sent_each_time)
-        return _Requests(np.hstack(frames), len(frames))
+    def _run_trials(self) -> Array:
+        """The cycles of each trial run. The first goes alone, as it may set things up for good."""
+        first, _ = self._serve(self.plan.inputs(PILOT, 1), Keep())
+        others, _ = self._serve(self.plan.inputs(PILOT + 1, _PILOT_TRACES - 1), Keep())
+        return np.concatenate([first.cycles, others.cycles])
 
-    def _digitise(self, recording: Recording, first: int) -> Batch:
-        traces = self._adc.digitise(recording.power, self.plan.seed, first)[:, : self.samples]
-        lengths = (recording.cycles * self._adc.samples_per_cycle).astype(np.uint32)
-        flags = flag_traces(traces, lengths, self._adc.top)
-        return {"traces": traces, "length": lengths, "flags": flags}
+    def _serve_traces(self, first: int, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
+        if first < self._next_trace:
+            self._machine.state = self._before_trace_0
+            self._next_trace = 0
+        if cluster.on_worker():
+            self._next_trace = max(self._next_trace, first - 1)
+        self._catch_up(first)
+
+        served = self._advance(inputs, keep)
+        if cluster.on_worker() and self._machine.turns.has_shown_memory:
+            raise BenchError(
+                f"{self.variant.name} carries state from one trace to the next, which its trial "
+                "runs did not show, so workers cannot share its capture. Run it without a cluster."
+            )
+        return served
+
+    def _catch_up(self, first: int) -> None:
+        """Serve the traces before this one, since any of them may have left something behind."""
+        if first - self._next_trace > _BATCH_TRACES_LIMIT:
+            progress.say(f"Taking the firmware through traces {self._next_trace:,} to {first:,}.")
+        while self._next_trace < first:
+            count = min(_BATCH_TRACES_LIMIT, first - self._next_trace)
+            self._advance(self.plan.inputs(self._next_trace, count), Keep())
+
+    def _advance(self, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
+        """Serve the next traces. Whatever ends that early, the story stays where it was."""
+        before = self._machine.state
+        try:
+            served = self._serve(inputs, keep)
+        except BaseException:
+            self._machine.state = before
+            raise
+        self._next_trace += len(inputs["key"])
+        return served
+
+    def _serve(self, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
+        """Send the inputs. Returns what was kept, and the outputs in the firmware's replies."""
+        frames = requests(self.image.protocol, inputs, self._sent_each_time)
+        with naming_the_line(self.image):
+            recording = self._machine.record(np.hstack(frames), keep)
+        return recording, self._outputs(recording, len(frames))
 
     def _outputs(self, recording: Recording, frames_sent: int) -> Batch:
         """The ciphertexts and tags in the firmware's replies.
@@ -217,7 +244,7 @@ class EmulatorBench(Bench):
                 f"The firmware answered with {len(output)} bytes instead of {output_bytes}."
             )
         if not recording.windows.all():
-            fault = self._machines[0].chip.trigger_fault() or "it must raise it around the cipher"
+            fault = self._machine.chip.trigger_fault() or "it must raise it around the cipher"
             raise BenchError(f"The firmware answered but never triggered: {fault}.")
         _, outputs = self._framing.decode(recording.replies[:, answer])
         return split_output(self.plan.cipher, outputs)

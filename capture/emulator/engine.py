@@ -1,92 +1,262 @@
-"""Setting up Unicorn for a board, and joining it to the hooks of machine.c.
-
-The hooks go from Unicorn's C straight to ours, as a call into Python for each instruction would
-be slow. That takes the raw handle and library behind Unicorn's binding; only this file uses them.
-"""
+"""One engine of lanes/api.h, with the chip's model behind it. It serves one thread at a time."""
 
 import ctypes
-from typing import Any
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import unicorn
-from unicorn import arm_const
-from unicorn.unicorn_py3.unicorn import Uc, uclib
+import numpy as np
 
 from ...common import native
 from ...common.arrays import Array
 from ...common.errors import BenchError
 from ...firmware import Board
-from .native import PERIPHERALS, REGISTERS, Core
+from . import cortex_m
+from .chips import Chip
+from .model import PowerModel
+from .native import (
+    MOST_LANES,
+    STATE_REGISTERS,
+    WORD_BYTES,
+    Device,
+    Job,
+    ObserveCallback,
+    Outcome,
+    PeripheralCallback,
+    Wiring,
+    library,
+)
 
-ERASED = b"\xff"
+_ERASED = b"\xff"
 """What flash reads where nothing was programmed."""
 
-_CPUS = {"cortex-m4": arm_const.UC_CPU_ARM_CORTEX_M4, "cortex-m0": arm_const.UC_CPU_ARM_CORTEX_M0}
-_REGISTER_IDS = tuple(getattr(arm_const, f"UC_ARM_REG_R{number}") for number in range(REGISTERS))
-_PERIPHERAL_BYTES = 0x2000_0000
-# The core's own registers, such as VTOR and SysTick. They are plain memory here.
-_SYSTEM_CONTROL = 0xE000_0000
-_SYSTEM_CONTROL_BYTES = 0x1_0000
-_TRANSLATION_BYTES = 16 << 20
-"""Unicorn's buffer for translated code. Each thread has an engine, and firmware is small."""
+_CAUSES = {
+    Outcome.HUNG: "hangs: it did not get back to its UART within its instruction budget",
+    Outcome.OVERFLOW: "sends without end",
+    Outcome.STUCK: "waits for input with the trigger still high",
+    Outcome.NO_CODE: "faulted: it jumps to where there is no Thumb code",
+    Outcome.UNALIGNED: "faulted: `{instruction}` needs an aligned address on the {cpu}",
+    Outcome.ASLEEP: "sleeps until an interrupt, and the emulator has none",
+    Outcome.UNKNOWN: (
+        "faulted: the emulated {cpu} cannot run `{instruction}` here. The instruction raises an "
+        "exception, is one that this core lacks, or has no defined result"
+    ),
+}
 
 
-def make_engine(board: Board, flash: bytes, ram: Array) -> Any:
-    """A Unicorn engine with the board's core and memory. It uses the array `ram` in place."""
-    # UC_MODE_MCLASS would force a Cortex-M33; choosing the model alone gives the real core.
-    engine: Any = Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-    engine.ctl_set_cpu_model(_CPUS[board.cpu])
-    engine.ctl_set_tcg_buffer_size(_TRANSLATION_BYTES)
+class FirmwareError(BenchError):
+    """Emulated firmware went wrong at `address`."""
 
-    as_code = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
-    as_data = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
-    flash_bytes = board.flash_kib * 1024
-    engine.mem_map(board.flash_start, flash_bytes, as_code)
-    engine.mem_write(board.flash_start, flash.ljust(flash_bytes, ERASED))
-    engine.mem_map_ptr(board.ram_start, len(ram), as_data, ram.ctypes.data)
-    engine.mem_map(_SYSTEM_CONTROL, _SYSTEM_CONTROL_BYTES, as_data)
-    return engine
+    def __init__(self, cause: str, address: int = 0) -> None:
+        super().__init__(f"{cause}, at {address:#010x}.")
+        self.cause = cause
+        self.address = address
 
 
-def connect(engine: Any, core: Core, library: ctypes.CDLL) -> None:
-    """Give the core Unicorn's functions, and give Unicorn the hooks in our `library`."""
-    handle = engine._uch
-    core.engine = handle.value
-    core.read_register = _address_of(uclib.uc_reg_read)
-    core.start = _address_of(uclib.uc_emu_start)
-    core.stop = _address_of(uclib.uc_emu_stop)
-    core.restore_context = _address_of(uclib.uc_context_restore)
-    core.register_ids = _REGISTER_IDS
-
-    user_data = ctypes.byref(core)
-    hook_id = ctypes.c_size_t()
-    every_address = (1, 0)  # to Unicorn, a range that ends before it begins means all addresses
-    _add_hook(
-        "uc_hook_add",
-        handle,
-        ctypes.byref(hook_id),
-        unicorn.UC_HOOK_CODE,
-        library.on_instruction,
-        user_data,
-        *every_address,
-    )
-    _add_hook(
-        "uc_mmio_map",
-        handle,
-        PERIPHERALS,
-        _PERIPHERAL_BYTES,
-        library.on_read,
-        user_data,
-        library.on_write,
-        user_data,
-    )
+class OutOfStep(Exception):
+    """Some lanes changed a peripheral that all of them share, and the others did not."""
 
 
-def _address_of(function: Any) -> int | None:
-    return ctypes.cast(function, ctypes.c_void_p).value
+class Moment(NamedTuple):
+    """A single lane, just before an instruction.
+
+    Attributes:
+        address: That of the instruction.
+        triggered: Whether the trigger is high.
+        cycles: The cycles recorded so far in this request.
+        reply_bytes: The bytes sent so far.
+    """
+
+    address: int
+    triggered: bool
+    cycles: int
+    reply_bytes: int
 
 
-def _add_hook(function_name: str, *arguments: Any) -> None:
-    # uclib["name"] is a fresh function object, free of the binding's argument types.
-    error = native.call(uclib[function_name], *arguments)
-    if error:
-        raise BenchError(f"Unicorn refused a hook (error {error}). Install unicorn 2.1.")
+@dataclass(frozen=True)
+class State:
+    """All that a device remembers between two requests. Neither part is ever changed in place.
+
+    Attributes:
+        words: The core's registers, and then the RAM.
+        chip: The peripherals.
+    """
+
+    words: Array
+    chip: Chip
+
+
+class Engine:
+    """Up to `MOST_LANES` copies of one device, in lockstep.
+
+    Args:
+        flash: The contents of the device's flash.
+        board: Its core and its memory.
+        baud: The host's rate, which the firmware's UART must match.
+        power_model: What weighs its cycles.
+
+    Attributes:
+        chip: The peripherals as they are now. All lanes share them.
+    """
+
+    chip: Chip
+
+    def __init__(self, flash: bytes, board: Board, baud: float, power_model: PowerModel) -> None:
+        self._board = board
+        self._baud = baud
+        self._library = library()
+        # An exception cannot pass through C, so one that a callback raises waits here.
+        self._callback_error: BaseException | None = None
+
+        # C keeps pointers to all of these.
+        flash_bytes = board.flash_kib * 1024
+        self.flash = flash.ljust(flash_bytes + WORD_BYTES, _ERASED)
+        self._weights, self._constants = power_model.in_c()
+        self._wiring = Wiring()
+        self._forked_from: tuple[Array, Array] | None = None
+        on_peripheral = weakref.WeakMethod(self._on_peripheral)  # so that no cycle holds C's memory
+        self._device = Device(
+            core=cortex_m.core_in_c(board.cpu),
+            flash=np.frombuffer(self.flash, np.uint8).ctypes.data,
+            weights=self._weights.ctypes.data,
+            constants=self._constants.ctypes.data,
+            wiring=ctypes.pointer(self._wiring),
+            peripheral=PeripheralCallback(lambda *access: on_peripheral()(*access)),  # pyright: ignore[reportOptionalCall]
+            flash_start=board.flash_start,
+            flash_bytes=flash_bytes,
+            ram_start=board.ram_start,
+            ram_bytes=board.ram_kib * 1024,
+        )
+        self._handle = ctypes.c_void_p(self._library.engine_new(ctypes.byref(self._device)))
+        if not self._handle:
+            raise MemoryError("There is no room for the emulator's lanes.")
+        weakref.finalize(self, self._library.engine_free, self._handle).atexit = False
+
+    def fork(self, state: State, drift: Array | None = None, skipped: Array | None = None) -> None:
+        """Start a run. Lane n gets the words of `state`, plus `skipped[n]` times `drift`."""
+        times = np.zeros(MOST_LANES, np.uint32)
+        if drift is None or skipped is None:
+            drift = state.words  # any words will do, as they are added no times
+        else:
+            times[: len(skipped)] = skipped
+        self._forked_from = (state.words, drift)
+        self.chip = state.chip.copy()
+        self._connect_wiring()
+        native.call(self._library.engine_fork, self._handle, state.words, drift, times)
+
+    def serve(self, job: Job, rows: Array) -> None:
+        """Lane n serves the job's request `rows[n]`. It rests if that is negative or left out."""
+        all_rows = np.full(MOST_LANES, -1, np.int64)
+        all_rows[: len(rows)] = rows
+        outcome = native.call(self._library.engine_serve, self._handle, ctypes.byref(job), all_rows)
+        if outcome != Outcome.IDLE:
+            raise self._failure(outcome)
+
+    def begin(self) -> None:
+        """From here on the run counts. What it has served so far only prepared the lanes."""
+        self._library.engine_begin(self._handle)
+
+    def join(self, lanes: int, words: Array) -> bool:
+        """Take a state's words through the runs of the first lanes, in turn and in place.
+
+        Returns:
+            Whether one device would have done just what these lanes did.
+        """
+        return bool(native.call(self._library.engine_join, self._handle, lanes, words))
+
+    def peek(self, first: int, count: int, lane: int = 0) -> Array:
+        """Some words of a lane's present state."""
+        words = np.empty(count, np.uint32)
+        native.call(self._library.engine_peek, self._handle, lane, first, count, words)
+        return words
+
+    def read(self, address: int, size: int) -> bytes:
+        """The first lane's flash or RAM. It is cut short where that memory ends."""
+        device = self._device
+        if 0 <= (offset := address - device.flash_start) < device.flash_bytes:
+            return self.flash[offset : min(offset + size, device.flash_bytes)]
+        if not 0 <= (offset := address - device.ram_start) < device.ram_bytes:
+            return b""
+        size = min(size, device.ram_bytes - offset)
+        first_word, within_word = divmod(offset, WORD_BYTES)
+        word_count = (within_word + size + WORD_BYTES - 1) // WORD_BYTES
+        content = self.peek(STATE_REGISTERS + first_word, word_count).tobytes()
+        return content[within_word : within_word + size]
+
+    def as_callback(self, observer: Callable[[Moment], None]) -> object:
+        """A job's `observe`, for a function whose errors are then raised by `serve`."""
+
+        def on_instruction(address: int, trigger: int, cycles: int, reply_bytes: int) -> bool:
+            try:
+                observer(Moment(address, bool(trigger), cycles, reply_bytes))
+            except BaseException as error:
+                self._callback_error = error
+                return False
+            return True
+
+        return ObserveCallback(on_instruction)
+
+    def _address(self) -> int:
+        return self._library.engine_address(self._handle)
+
+    def _failure(self, outcome: int) -> BaseException:
+        if self._callback_error is not None:
+            error = self._callback_error
+            self._callback_error = None
+            return error
+        from .disassembly import assembly_text
+
+        address = self._address()
+        instruction = assembly_text(self.read(address, cortex_m.LONGEST_INSTRUCTION_BYTES), address)
+        cause = _CAUSES[Outcome(outcome)].format(instruction=instruction, cpu=self._board.cpu)
+        return FirmwareError(f"The firmware {cause}", address)
+
+    def _on_peripheral(
+        self, address: int, value: int, is_write: int, trigger: int, by_all: int
+    ) -> int:
+        """C's `peripheral` callback."""
+        try:
+            self._check_access(address, bool(is_write))
+            if self._wiring.serves_trigger:
+                self.chip.trigger_latch = bool(trigger)  # each lane has its own
+            if not is_write:
+                return self.chip.read(address)
+            before = self.chip.registers.copy()
+            self.chip.write(address, value)
+            if self.chip.registers != before:
+                if not by_all:
+                    raise OutOfStep
+                self._connect_wiring()
+            # A pin that is not an output stays low.
+            return bool(self._wiring.serves_trigger and self.chip.trigger_latch)
+        except BaseException as error:
+            self._callback_error = error
+            return -1
+
+    def _check_access(self, address: int, is_write: bool) -> None:
+        if not cortex_m.is_peripheral(address):
+            access = "writes to" if is_write else "reads from"
+            memory = "RAM" if is_write else "memory"
+            cause = f"The firmware faulted: it {access} {address:#010x}, where there is no {memory}"
+            raise FirmwareError(cause, self._address())
+        # C serves a UART that works, so an access that comes here is to one that does not.
+        if self.chip.uart.carries_data(address, is_write):
+            fault = self.chip.uart_fault(self._baud)
+            raise BenchError(f"The firmware cannot talk on {self._board.name}: {fault}.")
+
+    def _connect_wiring(self) -> None:
+        """Have C serve the UART and the trigger if the firmware has set them up, and else not."""
+        chip = self.chip
+        wiring = self._wiring
+        wiring.serves_uart = chip.uart_fault(self._baud) is None
+        wiring.uart_status = chip.uart.status
+        wiring.uart_receive = chip.uart.receive
+        wiring.uart_transmit = chip.uart.transmit
+        wiring.status_idle = chip.uart.idle
+        wiring.status_received = chip.uart.received
+        wiring.serves_trigger = chip.trigger_fault() is None
+        wiring.raise_address = chip.trigger.raise_address
+        wiring.raise_value = chip.trigger.raise_value
+        wiring.lower_address = chip.trigger.lower_address
+        wiring.lower_value = chip.trigger.lower_value

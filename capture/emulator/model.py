@@ -1,32 +1,60 @@
-"""The numbers of the emulator's power model, which power.h applies.
+"""The emulator's power model, which lanes/recorder.h applies.
 
-    power of a cycle = CONSTANTS[its kind] + sum of WEIGHTS[term] * (bits that the term counts)
+    power of a cycle = constant of its kind + sum of weight * (set bits in the term's word)
 
 The unit of power is what one set bit on the data bus draws. docs/simulation.md says more.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...common.arrays import Array
 from ..adc import NOISE_ROOM, Adc
-from .native import Kind
+from .native import kinds, terms
 
-WEIGHTS = {
-    "register": 0.5,  # bits that change in the registers written
-    "operand_a": 0.25,  # bits that change on the first operand bus
-    "operand_b": 0.25,  # and on the second
-    "bus_distance": 0.5,  # bits that change on the data bus of loads and stores
-    "bus_weight": 1.0,  # bits that are set on that bus
-}
-"""The power for each bit that a term counts, in the order of the terms in machine.h."""
 
-CONSTANTS = {
-    Kind.ALU: 12.0,
-    Kind.MULTIPLY: 18.0,
-    Kind.DIVIDE: 16.0,
-    Kind.LOAD: 20.0,
-    Kind.STORE: 22.0,
-    Kind.BRANCH: 14.0,
-    Kind.STALL: 8.0,
-}
-"""The power of each kind of cycle, whatever its data."""
+@dataclass(frozen=True)
+class PowerModel:
+    """Weights for the terms of lanes/terms.h, and constants for its kinds of cycle, by name.
+
+    Attributes:
+        name: What sets and reports call it.
+        weights: The power for each set bit of a term's word. A term that is left out draws none.
+        constants: The power of each kind of cycle, whatever its data.
+    """
+
+    name: str
+    weights: Mapping[str, float]
+    constants: Mapping[str, float]
+
+    def in_c(self) -> tuple[Array, Array]:
+        """The weights and the constants, each in the order of the engine's table."""
+        weights = [self.weights.get(term, 0) for term in terms()]
+        constants = [self.constants[kind] for kind in kinds()]
+        return np.array(weights, np.float32), np.array(constants, np.float32)
+
+
+BASIC = PowerModel(
+    name="basic",
+    weights={
+        "register": 0.5,
+        "operand_a": 0.25,
+        "operand_b": 0.25,
+        "bus_distance": 0.5,
+        "bus_weight": 1.0,
+    },
+    constants={
+        "alu": 12.0,
+        "multiply": 18.0,
+        "divide": 16.0,
+        "load": 20.0,
+        "store": 22.0,
+        "branch": 14.0,
+        "stall": 8.0,
+    },
+)
 
 NOISE = 1.0
 """The default standard deviation, set so that aes8 falls as measured ChipWhisperer sets do."""

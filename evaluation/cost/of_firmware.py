@@ -10,7 +10,6 @@ from ...capture.emulator.bench import boot, naming_the_line
 from ...capture.link.simpleserial import LinkError
 from ...capture.link.target import Target
 from ...ciphers import Cipher
-from ...common import native
 from ...common.errors import BenchError
 from ...firmware import Image, Variant, compile_image
 from ...firmware.tools.variant import BUNDLED_FOLDER
@@ -43,12 +42,6 @@ class _MessageCost(NamedTuple):
 
 def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     """Build firmware, and emulate it on random messages of each length."""
-    # On a worker thread, so that Ctrl-C never lands inside one of the emulator's callbacks.
-    [cost] = native.in_parallel(lambda _: _build_and_emulate(variant, cipher, setup), [None])
-    return cost
-
-
-def _build_and_emulate(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     image = _build(variant, setup)
     with naming_the_line(image):
         meter = _Meter(variant, image, cipher)

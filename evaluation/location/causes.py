@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...capture.emulator.native import NO_REGISTER, Instruction, Kind
+from ...capture.emulator.cortex_m import NO_REGISTER, Instruction, register_name
 from ...common.arrays import Array
 from .code import Code
 
@@ -47,8 +47,8 @@ def cause_of(code: Code, path: Array, cycle: int, term: str) -> Cause:
             return Cause("second operand bus", latest(lambda other: other.operand_b != NO_REGISTER))
         case "register":
             register = _register_overwritten(operation, word_index)
-            last_write = latest(lambda other: register in _registers_written(other))
-            return Cause(f"r{register} overwritten", last_write)
+            last_write = latest(lambda other: register in other.registers_written)
+            return Cause(f"{register_name(register)} overwritten", last_write)
     raise AssertionError(f"the power model's term {term} has no wording")
 
 
@@ -72,16 +72,9 @@ def _latest_before(
     return None
 
 
-def _registers_written(operation: Instruction) -> list[int]:
-    registers = list(operation.written[: operation.results])
-    if operation.kind == Kind.LOAD:
-        registers.extend(operation.moved[: operation.transfers])
-    return registers
-
-
 def _register_overwritten(operation: Instruction, word_index: int) -> int:
     """The register that a load fills in this cycle, or else the instruction's first result."""
-    if operation.kind == Kind.LOAD and word_index >= 0:
+    if operation.is_load and word_index >= 0:
         return operation.moved[word_index]
-    written = _registers_written(operation)
+    written = operation.registers_written
     return written[0] if written else 0

@@ -3,12 +3,11 @@
 import functools
 from typing import NamedTuple
 
-from ...capture.emulator import decode
-from ...capture.emulator.native import Instruction
-from ...firmware import Image
+from ...capture.emulator.bench import EmulatorBench
+from ...capture.emulator.cortex_m import LONGEST_INSTRUCTION_BYTES, Instruction, decode
+from ...capture.emulator.disassembly import assembly_text
 from ...firmware.tools.symbols import Place, Symbols
 
-_LONGEST_INSTRUCTION_BYTES = 4
 _SOURCE_SUFFIXES = (".c", ".h", ".s")
 """An ELF file can name any file as its source, and only source code belongs in a report."""
 _CONTEXT_LINES = 2
@@ -24,19 +23,16 @@ class Decoded(NamedTuple):
 class Code:
     """An image's code. `place(address)` and `instruction(address)` remember their answers."""
 
-    def __init__(self, image: Image) -> None:
-        self._image = image
-        self.place = functools.cache(Symbols(image.elf).place)
+    def __init__(self, bench: EmulatorBench) -> None:
+        self._bench = bench
+        self.place = functools.cache(Symbols(bench.image.elf).place)
         self.instruction = functools.cache(self._decode)
 
     def _decode(self, address: int) -> Decoded:
-        board = self._image.board
-        offset = address - board.flash_start
-        encoding = self._image.flash[offset : offset + _LONGEST_INSTRUCTION_BYTES]
-        disassembled = decode.disassemble(encoding, address)
-        assert disassembled is not None  # the emulator has executed it
-        text = f"{disassembled.mnemonic} {disassembled.op_str}".strip()
-        return Decoded(text, decode.describe(disassembled, board.cpu))
+        encoding = self._bench.read(address, LONGEST_INSTRUCTION_BYTES)
+        operation = decode(encoding, address, self._bench.image.board.cpu)
+        # Code in RAM may have been overwritten since it ran.
+        return Decoded(assembly_text(encoding, address), operation or Instruction())
 
 
 def source_around(place: Place) -> dict[int, str]:

@@ -64,7 +64,7 @@ def locate(running: Campaign, finding: Finding, timing: Finding | None) -> list[
     if len(finding.leaking) == 0 and timing is None:
         return []
     bench = cast(EmulatorBench, running.bench)
-    code = Code(bench.image)
+    code = Code(bench)
     samples_per_cycle = running.meta["samples_per_cycle"]
     most_samples = _MOST_CYCLES * samples_per_cycle
     leaking = _strongest_first(finding)

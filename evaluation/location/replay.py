@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...capture.emulator import model
 from ...capture.emulator.bench import EmulatorBench
-from ...common.arrays import Array
+from ...capture.emulator.native import terms
+from ...capture.emulator.recordings import Keep
+from ...common.arrays import Array, hamming_weights
 
 _TRACES = 1024
 """More traces would tell smaller effects from the randomness of the data, and take longer."""
-_BATCH = 64
+_BATCH = 128
 """The traces that are held at once, each with several values for every cycle."""
 _STANDARD_ERRORS = 5
 """How far the groups' paths must differ. It is high because every cycle is tested."""
-_TERMS = list(model.WEIGHTS)
 _FIXED = 0
 _RANDOM = 1
 
@@ -43,31 +43,33 @@ class Replay:
     def strongest_term(self, cycle: int) -> str:
         """The term of the power model that parts the groups most in one of the examined cycles."""
         effects = self.effects[np.searchsorted(self.cycles, cycle)]
-        return _TERMS[int(np.abs(effects).argmax())]
+        return terms()[int(np.abs(effects).argmax())]
 
 
 def replay_traces(bench: EmulatorBench, cycles: Array) -> Replay:
     """Compare the groups of the bench's plan: their power in these cycles, and their paths."""
     # Each of these has a row for each group.
     counts = np.zeros(2)
-    term_sums = np.zeros((2, len(cycles), len(_TERMS)))
+    term_sums = np.zeros((2, len(cycles), len(terms())))
     on_path = np.zeros((2, bench.window))
     path = None
+    keep = Keep(bench.window, addresses=True, words_at=cycles)
     for first in range(0, _TRACES, _BATCH):
         inputs = bench.plan.inputs(first, _BATCH)
-        recording = bench.record(inputs, bench.window, explain=True)
-        assert recording.terms is not None and recording.addresses is not None
+        recording = bench.record(first, _BATCH, keep)
+        set_bits = hamming_weights(recording.words)
         if path is None:
             first_fixed_trace = inputs["group"].argmin()
             path = recording.addresses[first_fixed_trace]
         for group in (_FIXED, _RANDOM):
             rows = inputs["group"] == group
             counts[group] += rows.sum()
-            term_sums[group] += recording.terms[:, cycles][rows].sum(axis=0)
+            term_sums[group] += set_bits[rows].sum(axis=0)
             on_path[group] += (recording.addresses[rows] == path).sum(axis=0)
     assert path is not None
     differences = term_sums[_FIXED] / counts[_FIXED] - term_sums[_RANDOM] / counts[_RANDOM]
-    effects = differences * list(model.WEIGHTS.values())
+    weights, _ = bench.power_model.in_c()
+    effects = differences * weights
     return Replay(cycles=cycles, effects=effects, path=path, fork=_first_fork(on_path, counts))
 
 
@@ -93,7 +95,6 @@ def _first_fork(on_path: Array, counts: Array) -> int | None:
 def fixed_group_takes_one_path(bench: EmulatorBench) -> bool:
     """Whether equal inputs always take the same path, so that no randomness steers the code."""
     inputs = bench.plan.inputs(0, _BATCH)
-    paths = bench.record(inputs, bench.window, explain=True).addresses
-    assert paths is not None
+    paths = bench.record(0, _BATCH, Keep(bench.window, addresses=True)).addresses
     fixed_paths = paths[inputs["group"] == _FIXED]
     return bool((fixed_paths == fixed_paths[0]).all())

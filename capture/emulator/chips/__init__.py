@@ -1,10 +1,10 @@
 """Peripheral models, by the chip name that a board gives."""
 
-from .chip import Chip, TriggerWrites, Uart
+from .chip import Chip
 from .sam4s import Sam4s
 from .stm32 import Stm32F0, Stm32F3, Stm32F4
 
-__all__ = ["CHIPS", "Chip", "TriggerWrites", "Uart"]
+__all__ = ["CHIPS", "Chip"]
 
 CHIPS: dict[str, type[Chip]] = {
     "STM32F030": Stm32F0,

@@ -1,7 +1,9 @@
 """What the peripheral models share: registers that read back, and a UART that must be set up."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Self
 
 from ....firmware import Board
 
@@ -54,10 +56,11 @@ class Chip(ABC):
     too, with the reason. A register that is not modelled reads back what was written to it.
 
     Attributes:
-        uart: Its UART's registers, which machine.c serves once the firmware has set it up.
+        uart: Its UART's registers, which the engine serves once the firmware has set it up.
         trigger: Likewise, the writes that move its trigger pin.
         clock_hz: The clock that the chip is given.
-        registers: The value of each register, by address. Those left out are 0.
+        registers: The value of each register, by address. Those left out are 0. A model keeps all
+            else that it remembers here too, so that two moments can be compared.
         trigger_latch: The level that the trigger pin has if it is an output.
     """
 
@@ -69,6 +72,12 @@ class Chip(ABC):
         self.clock_hz = board.clock_hz
         self.registers: dict[int, int] = {}
         self.trigger_latch = False
+
+    def copy(self) -> Self:
+        """A model that is in the same state, and goes its own way from here."""
+        twin = copy.copy(self)
+        twin.registers = self.registers.copy()
+        return twin
 
     def field(self, address: int, shift: int, width: int = 1) -> int:
         """The `width` bits of a register that begin at bit `shift`."""

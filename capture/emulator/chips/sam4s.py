@@ -76,9 +76,8 @@ class Sam4s(Chip):
             _PMC_PCSR0: 0,
             _PMC_MCKR: _CSS_MAIN_CLOCK,
             _CKGR_MOR: _MOSCRCEN,
+            _UART_CR: 0,  # here, the directions that are enabled
         }
-        self._receiving = False
-        self._transmitting = False
 
     def read(self, address: int) -> int:
         """A register's value. Every clock is ready at once."""
@@ -93,8 +92,9 @@ class Sam4s(Chip):
         elif address in _STATUS_CLEARED_BY:
             self.registers[_STATUS_CLEARED_BY[address]] &= ~value
 
-        if address in (_PIO_SODR, _PIO_CODR) and value & (1 << self.board.trigger_pin):
-            self.trigger_latch = address == _PIO_SODR
+        if address in (_PIO_SODR, _PIO_CODR):
+            if value & (1 << self.board.trigger_pin):
+                self.trigger_latch = address == _PIO_SODR
         elif address == _UART_CR:
             self._control_uart(value)
         elif address == _CKGR_MOR:
@@ -119,7 +119,7 @@ class Sam4s(Chip):
             return "UART0 has no clock (PMC_PCER0)"
         if not all(self._belongs_to_peripheral_a(pin) for pin in UART_PINS):
             return "PA9 and PA10 are not given to peripheral A"
-        if not (self._receiving and self._transmitting):
+        if self.registers[_UART_CR] != _RXEN | _TXEN:
             return "UART0 is not enabled for both directions (CR)"
         if self.field(_UART_MR, shift=9, width=3) != _PAR_NONE:
             return "UART0 uses parity, and the host does not"
@@ -136,14 +136,12 @@ class Sam4s(Chip):
 
     def _control_uart(self, command: int) -> None:
         """Enable or disable each direction. If a command does both, disabling wins."""
-        if command & _RXEN:
-            self._receiving = True
+        enabled = self.registers[_UART_CR] | (command & (_RXEN | _TXEN))
         if command & (_RXDIS | _RSTRX):
-            self._receiving = False
-        if command & _TXEN:
-            self._transmitting = True
+            enabled &= ~_RXEN
         if command & (_TXDIS | _RSTTX):
-            self._transmitting = False
+            enabled &= ~_TXEN
+        self.registers[_UART_CR] = enabled
 
     def _belongs_to_peripheral_a(self, pin: int) -> bool:
         selectors = (_PIO_PSR, _PIO_ABCDSR1, _PIO_ABCDSR2)

@@ -102,8 +102,10 @@ class Stm32F3(Chip):
             return
         if address == self.rcc_control:
             value = self._accepted_clock_control(value)
-        self._move_trigger(address, value)
-        self.registers[address] = value
+        if address - self.port in (_ODR, _BSRR, _BRR):
+            self._move_trigger(address, value)
+        else:
+            self.registers[address] = value
 
     def clocks_per_bit(self) -> int:
         """The USART's divisor."""

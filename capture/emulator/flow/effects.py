@@ -9,15 +9,22 @@ from typing import Any
 
 from capstone import arm_const as arm
 
-from .. import decode
-from ..native import LR, PC, REGISTERS, SP
+from ..cortex_m import LR, PC, REGISTERS, SP
 
 FLAGS = REGISTERS
 _FIRST_SINGLE = FLAGS + 1
 _SINGLES = 32
 REGISTER_COUNT = _FIRST_SINGLE + _SINGLES
 
+_CORE_NUMBERS = {getattr(arm, f"ARM_REG_R{number}"): number for number in range(REGISTERS)}
+"""From Capstone's ids for the core registers to 0 to 15."""
+
 _WORD_BYTES = 4
+_BYTES_BY_SUFFIX = {"b": 1, "h": 2}
+_BRANCHES = ("b", "bx", "cbz", "cbnz", "tbb", "tbh")
+_NO_RESULT = ("msr", "pld", "pli")
+_ONE_SOURCE = ("mov", "mvn", "uxt", "sxt", "rev", "rbit", "clz", "rrx", "adr", "mrs")
+_TWO_RESULTS = ("umull", "smull", "umlal", "smlal", "umaal", "smlsld")
 _COMPARISONS = ("cmp", "cmn", "tst", "teq")
 _COPIES = ("mov", "vmov")
 _READS_FLAGS = ("adc", "sbc", "rrx", "sel")
@@ -32,7 +39,7 @@ _STORES = ("st", "push", "vst", "vpush")
 def _register_numbers() -> dict[int, tuple[int, ...]]:
     """From Capstone's ids to our numbers. A double is two singles."""
     numbers: dict[int, tuple[int, ...]] = {
-        register: (number,) for register, number in decode.REGISTER_NUMBERS.items()
+        register: (number,) for register, number in _CORE_NUMBERS.items()
     }
     for single in range(_SINGLES):
         numbers[getattr(arm, f"ARM_REG_S{single}")] = (_FIRST_SINGLE + single,)
@@ -92,23 +99,41 @@ def effect_of(disassembled: Any) -> Effect:
         return Condition(count=len(disassembled.mnemonic) - 1)  # it, itt, ite, ittt, ...
     if name in ("bl", "blx"):
         return Computation(written=(LR,))
-    if name in decode.BRANCHES:
+    if name in _BRANCHES:
         return Computation()
     if name.startswith(_LOADS + _STORES):
         return _transfer(disassembled, name)
     return _computation(disassembled, name)
 
 
+def _operands_of(disassembled: Any, operand_type: int) -> list[Any]:
+    """The instruction's operands of one of Capstone's types."""
+    return [operand for operand in disassembled.operands if operand.type == operand_type]
+
+
+def _transfer_bytes(name: str) -> int:
+    """The bytes that a load or store of this name moves for each register."""
+    suffix = name.rstrip("t")[-1]  # the t of ldrbt means unprivileged
+    return _BYTES_BY_SUFFIX.get(suffix, _WORD_BYTES)
+
+
+def _result_count(name: str) -> int:
+    """How many of the registers that a computation names first are its destinations."""
+    if name in _NO_RESULT:
+        return 0
+    return 2 if name.startswith(_TWO_RESULTS) else 1
+
+
 def _registers(disassembled: Any) -> tuple[int, ...]:
     """The registers that the instruction names outside brackets, in order."""
-    operands = decode.operands_of(disassembled, arm.ARM_OP_REG)
+    operands = _operands_of(disassembled, arm.ARM_OP_REG)
     return tuple(number for operand in operands for number in _NUMBERS.get(operand.reg, ()))
 
 
 def _transfer(disassembled: Any, name: str) -> Transfer:
     is_load = name.startswith(_LOADS)
     registers = _registers(disassembled)
-    in_brackets = decode.operands_of(disassembled, arm.ARM_OP_MEM)
+    in_brackets = _operands_of(disassembled, arm.ARM_OP_MEM)
     if not in_brackets:
         return _block_transfer(name, is_load, registers)
 
@@ -119,10 +144,10 @@ def _transfer(disassembled: Any, name: str) -> Transfer:
     return Transfer(
         is_load=is_load,
         registers=registers,
-        width=decode.single_transfer_bytes(name),
-        base=decode.REGISTER_NUMBERS[operand.mem.base],
+        width=_transfer_bytes(name),
+        base=_CORE_NUMBERS[operand.mem.base],
         offset=0 if is_post_indexed else operand.mem.disp,
-        index=decode.REGISTER_NUMBERS.get(operand.mem.index),
+        index=_CORE_NUMBERS.get(operand.mem.index),
         shift=operand.shift.value,
     )
 
@@ -149,10 +174,10 @@ def _computation(disassembled: Any, name: str) -> Computation | Copy:
         half = len(registers) // 2
         return Copy(read=registers[-half:], written=registers[:half])
 
-    results = decode.result_count(name)
+    results = _result_count(name)
     written = registers[:results]
     read = registers[results:]
-    has_two_operand_form = len(operands) == 2 and not name.startswith(decode.ONE_SOURCE)
+    has_two_operand_form = len(operands) == 2 and not name.startswith(_ONE_SOURCE)
     if has_two_operand_form or name.startswith(_READS_DESTINATION):
         read += written
     if name in _CANCELS_ITSELF and len(read) == 2 and read[0] == read[1] and not is_shifted:

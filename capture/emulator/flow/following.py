@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....common import native
 from ....common.arrays import Batch
 from ....common.errors import BenchError
 from ....firmware import Image
@@ -14,7 +13,8 @@ from ...link.simpleserial import FRAMINGS, parse_reply
 from ...link.target import requests
 from ...plans import SEED_BYTES, Plan
 from ..bench import boot, naming_the_line
-from ..native import LR, Core
+from ..cortex_m import LR
+from ..engine import Moment
 from .tracker import DATA, KEY, SEED, Tracker, Value, ancestry
 
 OWN_FUNCTIONS = ("lb_set_key", "lb_prepare", "lb_finish")
@@ -58,9 +58,7 @@ class Flow:
 def follow(image: Image, plan: Plan) -> Flow:
     """Boot the image, and follow one encryption with the plan's cipher and lengths."""
     with naming_the_line(image):
-        # A worker thread keeps Ctrl-C from landing inside a callback from C.
-        [flow] = native.in_parallel(lambda _: _Follower(image, plan).run(), [None])
-    return flow
+        return _Follower(image, plan).run()
 
 
 def _recognisable_inputs(plan: Plan) -> Batch:
@@ -95,8 +93,6 @@ class _Follower:
         self._tracker = Tracker(self._machine)
 
     def run(self) -> Flow:
-        self._machine.ignore_trigger()
-        self._machine.observe(self._on_instruction)
         replies = [self._send(name) for name in _ORIGINS if name in self._inputs]
         if parse_reply(FRAMINGS[self._protocol], replies[-1]) != b"".join(self._outputs):
             raise BenchError("In the emulator, the firmware gives a wrong output.")
@@ -111,32 +107,32 @@ class _Follower:
         self._cycles_before = 0
         self._cycles_outside = 0
         [frame] = requests(self._protocol, self._inputs, [name])
-        return self._machine.send(frame.tobytes()).output
+        return self._machine.send(frame.tobytes(), observer=self._on_instruction).output
 
-    def _on_instruction(self, address: int, core: Core) -> None:
-        self._count_cycles(address, core)
+    def _on_instruction(self, moment: Moment) -> None:
+        self._count_cycles(moment)
         # The output is sought while the reply is sent, since it may be wiped afterwards.
-        if core.output_used > self._bytes_sent and not self._output_values:
-            self._bytes_sent = core.output_used
+        if moment.reply_bytes > self._bytes_sent and not self._output_values:
+            self._bytes_sent = moment.reply_bytes
             for output in self._outputs:
                 if len(output) >= _RECOGNISABLE_BYTES:
                     self._output_values += self._tracker.values_of(output)
-        self._tracker.step(address, core)
+        self._tracker.step(moment)
 
-    def _count_cycles(self, address: int, core: Core) -> None:
+    def _count_cycles(self, moment: Moment) -> None:
         """Count the cycles of the instruction before this one, if the trigger was low."""
         if not self._was_triggered:
-            cycles = core.cycles - self._cycles_before
+            cycles = moment.cycles - self._cycles_before
             self._cycles_outside += cycles
             if self._function is not None:
                 self._own_cycles[self._function] += cycles
-        self._cycles_before = core.cycles
-        self._was_triggered = bool(core.trigger_pin)
+        self._cycles_before = moment.cycles
+        self._was_triggered = moment.triggered
 
-        if self._function is None and address in self._own_starts:
-            self._function = self._own_starts[address]
-            self._return_address = core.registers[LR] & ~_THUMB_BIT
-        elif address == self._return_address:
+        if self._function is None and moment.address in self._own_starts:
+            self._function = self._own_starts[moment.address]
+            self._return_address = self._machine.registers()[LR] & ~_THUMB_BIT
+        elif moment.address == self._return_address:
             self._function = None
 
     def _summary(self) -> Flow:

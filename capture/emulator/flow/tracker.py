@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ....common.errors import BenchError
-from .. import decode
+from ..cortex_m import PC
+from ..disassembly import disassemble
+from ..engine import Moment
 from ..machine import Machine
-from ..native import PC, Core
 from .effects import (
     FLAGS,
     REGISTER_COUNT,
@@ -82,20 +83,22 @@ class Tracker:
 
     def values_of(self, content: bytes) -> list[Value]:
         """The values of every place in RAM that holds these bytes."""
-        ram = self._machine.ram.tobytes()
+        board = self._machine.board
+        ram = self._machine.read(board.ram_start, board.ram_kib * 1024)
         values = []
         offset = ram.find(content)
         while offset >= 0:
-            values += self._values_at(self._machine.board.ram_start + offset, len(content))
+            values += self._values_at(board.ram_start + offset, len(content))
             offset = ram.find(content, offset + 1)
         return values
 
-    def step(self, address: int, core: Core) -> None:
+    def step(self, moment: Moment) -> None:
         """Apply the instruction that is about to run."""
         if self._awaited is not None and self._last_store:
             self._look_for_input()
+        address = moment.address
         self._address = address
-        self._triggered = bool(core.trigger_pin)
+        self._triggered = moment.triggered
         if address not in self._conditional:
             self._conditional = range(0)
 
@@ -103,7 +106,7 @@ class Tracker:
         if isinstance(effect, Computation):
             self._compute(effect)
         elif isinstance(effect, Transfer):
-            self._transfer(effect, core)
+            self._transfer(effect)
         elif isinstance(effect, Copy):
             self._copy(effect)
         else:
@@ -111,7 +114,7 @@ class Tracker:
 
     def _decode(self, address: int) -> Effect:
         code = self._machine.read(address, self._size_at(address))
-        disassembled = decode.disassemble(code, address)
+        disassembled = disassemble(code, address)
         if disassembled is None:
             raise BenchError(f"The firmware faulted at {address:#010x}: not an instruction.")
         self._effects[address] = effect_of(disassembled)
@@ -147,15 +150,16 @@ class Tracker:
         for number, value in zip(effect.written, values, strict=True):
             self._registers[number] = self._chosen(value, choosers)
 
-    def _transfer(self, effect: Transfer, core: Core) -> None:
+    def _transfer(self, effect: Transfer) -> None:
         if effect.base == PC:  # a constant from beside the code
             for number in effect.registers:
                 self._registers[number] = None
             return
-        address = core.registers[effect.base] + effect.offset
+        registers = self._machine.registers()
+        address = registers[effect.base] + effect.offset
         choosers = self._choosers(effect.base)
         if effect.index is not None:
-            address += core.registers[effect.index] << effect.shift
+            address += registers[effect.index] << effect.shift
             choosers = self._choosers(effect.base, effect.index)
         start = address & _ADDRESS_MASK
 
@@ -211,7 +215,7 @@ class Tracker:
         start = max(self._last_store.start - ram_start - size, 0)
         stop = max(self._last_store.stop - ram_start + size, 0)
         self._last_store = range(0)
-        offset = self._machine.ram[start:stop].tobytes().find(self._awaited_bytes)
+        offset = self._machine.read(ram_start + start, stop - start).find(self._awaited_bytes)
         if offset >= 0:
             address = ram_start + start + offset
             self._store(range(address, address + size), self._awaited)

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from ....common import native
 from ....common.arrays import Array
 from ....common.errors import BenchError
 from ....firmware import Board
@@ -76,9 +75,7 @@ class EmulatedDevice:
         is_blank = self._flash.startswith(ERASED * 4)  # where the stack's address would be
         if self._crashed or is_blank or line.parity != NO_PARITY or not line.clock_hz:
             return _silence()
-        # On a worker thread, so that Ctrl-C never lands inside the emulator's callbacks.
-        [activity] = native.in_parallel(lambda request: self._run(request, line), [data])
-        return activity
+        return self._run(data, line)
 
     def load(self, flash: bytes) -> None:
         """Fill the flash, and restart."""

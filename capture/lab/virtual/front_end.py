@@ -8,11 +8,10 @@ import numpy as np
 from ....common.arrays import Array
 from ...adc import Adc, check_noise
 from ...emulator import model as power_model
-from ...emulator.native import Kind
 from ..scopes.kinds import DEFAULT_GAIN_DB, AdcClock, ScopeKind
 from .settings import DEFAULT_SEPARATE_CLOCK_HZ, Group
 
-_IDLE_POWER = power_model.CONSTANTS[Kind.STALL]
+_IDLE_POWER = power_model.BASIC.constants["stall"]
 """What the target draws outside a trigger pulse."""
 # In the power model's units: the power at the middle of the ADC's range, and how much spans that
 # range at the default gain. The busiest clock fits, with room for noise.

@@ -1,0 +1,19 @@
+/* Noise and quantisation for the simulated benches. adc.py mirrors the structure. */
+#ifndef ADC_H
+#define ADC_H
+
+#include <stdint.h>
+
+/* code = zero + gain * (power + sigma * noise), rounded, and clipped to the range 0 to `top`. */
+typedef struct {
+    const float *quantiles; /* of the standard normal: one for each value of 16 bits */
+    double sigma, gain, zero;
+    int64_t top, samples_per_cycle, seed;
+} adc;
+
+/* Turns the power of `cycles` cycles, from `first_cycle` on, into their places in `trace_codes`,
+ * which is the whole of trace number `trace`. */
+void digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int64_t cycles,
+                   const float *power, int16_t *trace_codes);
+
+#endif

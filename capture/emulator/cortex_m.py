@@ -1,0 +1,102 @@
+"""What Python needs to know of the core in arm/: its reset, its memory map and its decoder."""
+
+import ctypes
+import struct
+from ctypes import c_uint8, c_uint32
+
+from ...common import native
+from ...common.arrays import Array
+from .native import STATE_REGISTERS, kinds, library
+
+SP = 13
+LR = 14
+PC = 15
+REGISTERS = 16
+S0 = 16
+"""The number of the first floating-point register."""
+NO_REGISTER = STATE_REGISTERS
+LONGEST_INSTRUCTION_BYTES = 4
+
+INSTRUCTION_SETS = {"cortex-m0": 0, "cortex-m4": 1}
+"""Each core's number in arm/instruction.h: ARMv6-M, and ARMv7E-M."""
+
+_FLAG_Z = S0 + 33
+_VECTOR_TABLE = struct.Struct("<II")
+"""The first two words of flash: the initial stack pointer, and where to start."""
+_PERIPHERALS = range(0x4000_0000, 0x6000_0000)
+_SYSTEM_CONTROL = range(0xE000_0000, 0xE001_0000)
+
+
+class Instruction(ctypes.Structure):
+    """C's `instruction`, which arm/instruction.h explains."""
+
+    _fields_ = (
+        ("immediate", c_uint32),
+        ("write_back", c_uint32),
+        ("bus_constant", c_uint32),
+        ("options", c_uint32),
+        ("operation", c_uint8),
+        ("size", c_uint8),
+        ("kind", c_uint8),
+        ("cycles", c_uint8),
+        ("flags", c_uint8),
+        ("condition", c_uint8),
+        ("d", c_uint8),
+        ("d2", c_uint8),
+        ("n", c_uint8),
+        ("m", c_uint8),
+        ("a", c_uint8),
+        ("operand_a", c_uint8),
+        ("operand_b", c_uint8),
+        ("shift", c_uint8),
+        ("amount", c_uint8),
+        ("width", c_uint8),
+        ("transfers", c_uint8),
+        ("moved", c_uint8 * 32),
+    )
+
+    @property
+    def is_load(self) -> bool:
+        """Whether it loads the registers in `moved`, and does not store them."""
+        return kinds()[self.kind] == "load"
+
+    @property
+    def registers_written(self) -> list[int]:
+        """Its results, and then the registers that it loads."""
+        results = [number for number in (self.d, self.d2) if number not in (NO_REGISTER, PC)]
+        if self.is_load:
+            return results + self.moved[: self.transfers]
+        return results
+
+
+def decode(code: bytes, address: int, cpu: str) -> Instruction | None:
+    """The instruction with which `code` begins, or None if this core lacks it."""
+    halfwords = int.from_bytes(code[:LONGEST_INSTRUCTION_BYTES], "little")
+    instruction = Instruction()
+    is_known = native.call(
+        library().arm_decode, INSTRUCTION_SETS[cpu], address, halfwords, ctypes.byref(instruction)
+    )
+    return instruction if is_known else None
+
+
+def core_in_c(cpu: str) -> int:
+    """The address of C's `core` for this one."""
+    return native.call(library().arm_core, INSTRUCTION_SETS[cpu])
+
+
+def reset(state: Array, flash: bytes) -> None:
+    """Give a zeroed state the registers that the core starts with."""
+    stack_top, entry = _VECTOR_TABLE.unpack_from(flash)
+    state[SP] = stack_top & ~3
+    state[PC] = entry & ~1  # bit 0 only marks the code as Thumb
+    state[_FLAG_Z] = 1  # which means that the flag is clear
+
+
+def is_peripheral(address: int) -> bool:
+    """Whether a register of the chip, or of the core itself, may be at this address."""
+    return address in _PERIPHERALS or address in _SYSTEM_CONTROL
+
+
+def register_name(number: int) -> str:
+    """A register's name in assembly."""
+    return f"r{number}" if number < S0 else f"s{number - S0}"

@@ -1,0 +1,137 @@
+/* The inside of the engine, and what it needs from a core. Nothing here is particular to Arm. */
+#ifndef ENGINE_H
+#define ENGINE_H
+
+#include "api.h"
+#include "terms.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A core's rows: those of the state, and after them some for its own use, which start as 0. */
+enum { CORE_ROWS = STATE_REGISTERS + 4 };
+
+enum { WORD_BYTES = 4 };
+
+struct core {
+    int pc_register, sp_register;
+    int context_register; /* where a lane's `context` is kept between requests */
+    int decoded_bytes;    /* the room that it wants for each halfword of flash */
+    /* Runs one instruction of the running group, whose lanes are selected. It must move the group
+     * on, or else part it or fail. */
+    void (*step)(engine *e);
+};
+
+/* Lanes that are about to run the same instruction in the same way. */
+typedef struct {
+    lane_set lanes;
+    uint32_t pc;
+    uint16_t context; /* whatever else the core needs to be the same in all of them */
+    uint8_t depth;    /* calls less returns. It only decides which group runs first */
+    uint8_t edges;    /* of the trigger, so it is odd while that is high */
+} group;
+
+/* One word of RAM. The sets have an entry for each of its bytes. */
+typedef struct {
+    row value;
+    row at_begin;
+    lane_set written[WORD_BYTES]; /* the lanes that have written it since engine_begin */
+    lane_set needed[WORD_BYTES];  /* those that read it before they did so */
+} cell;
+
+/* A cell is filled when it is first used, so forking costs nothing for RAM that lies idle. Time is
+ * counted in epochs: each engine_begin starts a new one. */
+typedef struct {
+    row skipped;
+    const uint32_t *start, *drift; /* with `skipped`, the arguments of engine_fork */
+    cell *cells;
+    uint64_t *last_used; /* the epoch, for each cell */
+    uint64_t epoch, fork_epoch;
+    uint32_t *used; /* the numbers of the cells used in this epoch */
+    uint32_t used_count;
+} ram;
+
+/* One lane's request, and how far it has got. */
+typedef struct {
+    int64_t row;
+    int64_t bytes_read, bytes_sent;
+    int64_t polls; /* reads of an empty UART's status since a peripheral's last write */
+    int64_t windows;
+    int64_t cycles_delivered; /* those that have left the recorder's tile */
+    int64_t cycles_explained;
+    uint64_t *words; /* where this cycle's words go, or NULL */
+} progress;
+
+/* So many cycles are gathered before they are sorted into traces. */
+enum { TILE_CYCLES = 256 };
+
+typedef struct {
+    floats tile[TILE_CYCLES][ROW_VECTORS];
+    row latches[TERMS];           /* the last value on each term's bus, if it has one */
+    row entry_sp, lowest_sp;      /* the stack's extent in the last window */
+    lane_set owners[TILE_CYCLES]; /* the lanes that took each cycle of the tile */
+    float weights[TERMS], constants[KINDS];
+    int used;      /* the cycles in the tile. The last of them is the present one */
+    bool is_on;    /* whether the running group is being recorded */
+    bool explains; /* whether the job wants addresses or words */
+} recorder;
+
+struct engine {
+    row registers[CORE_ROWS];
+    row registers_at_begin[STATE_REGISTERS];
+    selection active;
+    recorder recorder;
+    ram ram;
+    device device;
+    void *decoded; /* the core's, and zeroed at first */
+
+    const job *job;
+    lane_set serving; /* the lanes that have a request */
+    progress progress[MOST_LANES];
+    lane_set triggered; /* those whose trigger is high */
+    lane_set finished;  /* those that wait for input, or have recorded enough */
+    bool has_news;      /* whether this instruction may have changed either, or failed */
+
+    group running;
+    uint32_t address; /* of the instruction that is running */
+    int outcome;
+    int waiting_count;
+    group waiting[MOST_LANES]; /* the one to run next is last */
+};
+
+/* Ends engine_serve after this instruction. The first reason given is the one that is reported. */
+INLINE void fail(engine *e, int outcome) {
+    if (e->outcome == OUTCOME_RUNNING)
+        e->outcome = outcome;
+    e->has_news = true;
+}
+
+/* groups.c */
+
+/* Takes the lanes of `parting` out of the running group. They wait there for their turn. */
+void part(engine *e, group parting);
+
+/* Lets the group that is furthest behind run. Returns false if no lane is left. */
+bool choose_group(engine *e);
+
+/* memory.c. Each access is by the selected lanes, and of 1, 2 or 4 bytes. */
+
+void load(engine *e, const row *addresses, int bytes, row *values);
+void store(engine *e, const row *addresses, int bytes, const row *values);
+
+/* Whether these bytes all lie in flash, or all in RAM. */
+INLINE bool in_flash(const engine *e, uint32_t address, int bytes) {
+    return address - e->device.flash_start <= e->device.flash_bytes - bytes;
+}
+
+INLINE bool in_ram(const engine *e, uint32_t address, int bytes) {
+    return address - e->device.ram_start <= e->device.ram_bytes - bytes;
+}
+
+/* ports.c. The same for those of the selected lanes whose address is in neither. */
+
+void read_ports(engine *e, lane_set lanes, const row *addresses, int bytes, row *values);
+void write_ports(engine *e, lane_set lanes, const row *addresses, int bytes, const row *values);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,169 @@
+/* Flash, which all lanes share, and RAM, which each has to itself.
+ *
+ * An address that all the lanes share is a vector access. Otherwise they go one by one. Every
+ * access to RAM is noted, so that engine_join can tell what a lane needed from before its run.
+ */
+#include "engine.h"
+
+OUT_OF_LINE void first_use(ram *memory, uint32_t number) {
+    cell *word = &memory->cells[number];
+    if (memory->last_used[number] < memory->fork_epoch) {
+        uint32_t start = memory->start[STATE_REGISTERS + number];
+        uint32_t drift = memory->drift[STATE_REGISTERS + number];
+        for (int v = 0; v < ROW_VECTORS; v++)
+            word->value.vector[v] = start + memory->skipped.vector[v] * drift;
+    }
+    word->at_begin = word->value;
+    memset(word->written, 0, sizeof word->written);
+    memset(word->needed, 0, sizeof word->needed);
+    memory->last_used[number] = memory->epoch;
+    memory->used[memory->used_count++] = number;
+}
+
+INLINE cell *cell_at(engine *e, uint32_t address) {
+    uint32_t number = (address - e->device.ram_start) / WORD_BYTES;
+    if (e->ram.last_used[number] != e->ram.epoch)
+        first_use(&e->ram, number);
+    return &e->ram.cells[number];
+}
+
+/* These two take bytes that lie within one word, and return its cell. */
+INLINE cell *cell_to_read(engine *e, uint32_t address, int bytes, lane_set lanes) {
+    cell *word = cell_at(e, address);
+    int first = address % WORD_BYTES;
+    for (int byte = 0; byte < bytes; byte++)
+        word->needed[first + byte] |= lanes & ~word->written[first + byte];
+    return word;
+}
+
+INLINE cell *cell_to_write(engine *e, uint32_t address, int bytes, lane_set lanes) {
+    cell *word = cell_at(e, address);
+    int first = address % WORD_BYTES;
+    for (int byte = 0; byte < bytes; byte++)
+        word->written[first + byte] |= lanes;
+    return word;
+}
+
+INLINE bool within_a_word(uint32_t address, int bytes) {
+    return address % WORD_BYTES + bytes <= WORD_BYTES;
+}
+
+/* Where in its word the byte at an address begins. Memory is little-endian. */
+INLINE int shift_of(uint32_t address) {
+    return 8 * (address % WORD_BYTES);
+}
+
+INLINE uint32_t read_flash(const engine *e, uint32_t address, int bytes) {
+    uint32_t word;
+    memcpy(&word, e->device.flash + (address - e->device.flash_start), sizeof word);
+    return word & low_bits(8 * bytes);
+}
+
+INLINE uint32_t read_within_word(engine *e, int lane, uint32_t address, int bytes) {
+    cell *word = cell_to_read(e, address, bytes, only_lane(lane));
+    return word->value.lane[lane] >> shift_of(address) & low_bits(8 * bytes);
+}
+
+INLINE void write_within_word(engine *e, int lane, uint32_t address, int bytes, uint32_t value) {
+    uint32_t *held = &cell_to_write(e, address, bytes, only_lane(lane))->value.lane[lane];
+    int shift = shift_of(address);
+    *held ^= (*held ^ value << shift) & low_bits(8 * bytes) << shift;
+}
+
+INLINE uint32_t read_ram(engine *e, int lane, uint32_t address, int bytes) {
+    if (within_a_word(address, bytes))
+        return read_within_word(e, lane, address, bytes);
+    uint32_t value = 0;
+    for (int byte = 0; byte < bytes; byte++)
+        value |= read_within_word(e, lane, address + byte, 1) << 8 * byte;
+    return value;
+}
+
+INLINE void write_ram(engine *e, int lane, uint32_t address, int bytes, uint32_t value) {
+    if (within_a_word(address, bytes)) {
+        write_within_word(e, lane, address, bytes, value);
+        return;
+    }
+    for (int byte = 0; byte < bytes; byte++)
+        write_within_word(e, lane, address + byte, 1, value >> 8 * byte);
+}
+
+INLINE void gather(engine *e, const row *addresses, int bytes, row *values) {
+    lane_set elsewhere = 0;
+    fill(&e->active, values, 0);
+    EACH_LANE (lane, e->active.lanes) {
+        uint32_t address = addresses->lane[lane];
+        if (in_flash(e, address, bytes))
+            values->lane[lane] = read_flash(e, address, bytes);
+        else if (in_ram(e, address, bytes))
+            values->lane[lane] = read_ram(e, lane, address, bytes);
+        else
+            elsewhere |= only_lane(lane);
+    }
+    if (elsewhere)
+        read_ports(e, elsewhere, addresses, bytes, values);
+}
+
+INLINE void scatter(engine *e, const row *addresses, int bytes, const row *values) {
+    lane_set elsewhere = 0;
+    EACH_LANE (lane, e->active.lanes) {
+        uint32_t address = addresses->lane[lane];
+        if (in_ram(e, address, bytes))
+            write_ram(e, lane, address, bytes, values->lane[lane]);
+        else
+            elsewhere |= only_lane(lane);
+    }
+    if (elsewhere)
+        write_ports(e, elsewhere, addresses, bytes, values);
+}
+
+INLINE void load_bytes(engine *e, const row *addresses, int bytes, row *values) {
+    const selection *active = &e->active;
+    uint32_t address = addresses->lane[first_lane(active->lanes)];
+    bool is_shared = lanes_equal(active, addresses, address) == active->lanes;
+    if (is_shared && in_ram(e, address, bytes) && within_a_word(address, bytes)) {
+        const cell *word = cell_to_read(e, address, bytes, active->lanes);
+        EACH_VECTOR (v, active)
+            values->vector[v] = word->value.vector[v] >> shift_of(address) & low_bits(8 * bytes);
+    } else if (is_shared && in_flash(e, address, bytes)) {
+        fill(active, values, read_flash(e, address, bytes));
+    } else {
+        gather(e, addresses, bytes, values);
+    }
+}
+
+INLINE void store_bytes(engine *e, const row *addresses, int bytes, const row *values) {
+    const selection *active = &e->active;
+    uint32_t address = addresses->lane[first_lane(active->lanes)];
+    bool is_shared = lanes_equal(active, addresses, address) == active->lanes;
+    if (!is_shared || !in_ram(e, address, bytes) || !within_a_word(address, bytes)) {
+        scatter(e, addresses, bytes, values);
+        return;
+    }
+    row *held = &cell_to_write(e, address, bytes, active->lanes)->value;
+    int shift = shift_of(address);
+    uint32_t others = ~(low_bits(8 * bytes) << shift);
+    EACH_VECTOR (v, active) {
+        words placed = values->vector[v] << shift & ~others;
+        assign_vector(active, held, v, (held->vector[v] & others) | placed);
+    }
+}
+
+/* A constant width gives each of these a loop of its own. */
+void load(engine *e, const row *addresses, int bytes, row *values) {
+    if (bytes == 4)
+        load_bytes(e, addresses, 4, values);
+    else if (bytes == 2)
+        load_bytes(e, addresses, 2, values);
+    else
+        load_bytes(e, addresses, 1, values);
+}
+
+void store(engine *e, const row *addresses, int bytes, const row *values) {
+    if (bytes == 4)
+        store_bytes(e, addresses, 4, values);
+    else if (bytes == 2)
+        store_bytes(e, addresses, 2, values);
+    else
+        store_bytes(e, addresses, 1, values);
+}

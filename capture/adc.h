@@ -2,18 +2,20 @@
 #ifndef ADC_H
 #define ADC_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* code = zero + gain * (power + sigma * noise), rounded, and clipped to the range 0 to `top`. */
 typedef struct {
-    const float *quantiles; /* of the standard normal: one for each value of 16 bits */
+    const float *quantiles; /* the lower half of the standard normal's, for 16 bits in all */
     double sigma, gain, zero;
     int64_t top, samples_per_cycle, seed;
+    int64_t samples; /* in each trace. That may end within a cycle */
 } adc;
 
 /* Turns the power of `cycles` cycles, from `first_cycle` on, into their places in `trace_codes`,
- * which is the whole of trace number `trace`. */
-void digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int64_t cycles,
+ * which is the whole of trace number `trace`. Returns whether any code is 0 or `top`. */
+bool digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int64_t cycles,
                    const float *power, int16_t *trace_codes);
 
 #endif

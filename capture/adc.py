@@ -24,11 +24,10 @@ _QUANTILES = 1 << 16
 
 @cache
 def _quantile_table() -> Array:
-    """The standard normal's quantiles, at the middles of equal slices of probability."""
+    """The lower half of the standard normal's quantiles, at the middles of equal slices."""
     quantile = NormalDist().inv_cdf
     probabilities = [(rank + 0.5) / _QUANTILES for rank in range(_QUANTILES // 2)]
-    lower_half = np.array([quantile(probability) for probability in probabilities], np.float32)
-    return np.concatenate([lower_half, -lower_half[::-1]])
+    return np.array([quantile(probability) for probability in probabilities], np.float32)
 
 
 def check_noise(noise: float) -> float:
@@ -51,6 +50,7 @@ class AdcInC(ctypes.Structure):
         ("top", ctypes.c_int64),
         ("samples_per_cycle", ctypes.c_int64),
         ("seed", ctypes.c_int64),
+        ("samples", ctypes.c_int64),
     )
 
 
@@ -77,8 +77,8 @@ class Adc:
         """The highest code. The lowest is 0."""
         return (1 << self.bits) - 1
 
-    def in_c(self, seed: int) -> AdcInC:
-        """These settings for adc.c, with the seed of a capture's noise."""
+    def in_c(self, seed: int, samples: int) -> AdcInC:
+        """These settings for adc.c, with the seed of the noise and the length of a trace."""
         return AdcInC(
             quantiles=_quantile_table().ctypes.data,
             sigma=self.sigma,
@@ -87,6 +87,7 @@ class Adc:
             top=self.top,
             samples_per_cycle=self.samples_per_cycle,
             seed=seed,
+            samples=samples,
         )
 
     def digitise(self, power: Array, seed: int, first: int) -> Array:
@@ -103,7 +104,7 @@ class Adc:
         power = np.ascontiguousarray(power, np.float32)
         count, cycles = power.shape
         codes = np.empty((count, cycles * self.samples_per_cycle), np.int16)
-        settings = ctypes.byref(self.in_c(seed))
+        settings = ctypes.byref(self.in_c(seed, codes.shape[1]))
         library = native.tuned("capture/_simulation")
         native.call(library.digitise, settings, first, count, cycles, power, codes)
         return codes

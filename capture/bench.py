@@ -33,6 +33,8 @@ class Bench(ABC):
         simulated: Whether the traces are simulated. Every set and report says so.
         parallel: Whether several copies may run at once, so that a cluster can share a capture.
             A trace must then depend only on the plan and on the trace's number.
+        works_ahead: Whether `measure` may be called on another thread while the last batch is
+            stored and analysed. A capture that ends early then drops a batch.
         locates_leaks: Whether it can name the source line behind a sample. Only the emulator can.
         measures_key_loading: Whether it can measure while the key is set, outside the trigger.
             Only the emulator can.
@@ -69,6 +71,7 @@ class Bench(ABC):
     Settings: ClassVar[type] = NoSettings
     simulated: bool = False
     parallel: bool = False
+    works_ahead: ClassVar[bool] = False
     locates_leaks: ClassVar[bool] = False
     measures_key_loading: ClassVar[bool] = False
     shows_nets: ClassVar[bool] = False

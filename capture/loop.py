@@ -4,13 +4,13 @@ import functools
 import numbers
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from ..ciphers import CIPHERS, Cipher, get_cipher
-from ..common import VERSION, cluster, progress
+from ..common import VERSION, cluster, native, progress
 from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError
 from ..common.files import PathLike
@@ -67,8 +67,11 @@ class Campaign:
     def run(self, first: int, stop: int, *sinks: Sink) -> Quality:
         """Feed traces `first` to `stop` to the sinks, until one asks to end."""
         quality = Quality()
-        with progress.task(f"Capturing {self.variant.name}", stop - first) as task:
-            for batch in self._batches(first, stop):
+        with (
+            progress.task(f"Capturing {self.variant.name}", stop - first) as task,
+            closing(self._batches(first, stop)) as batches,
+        ):
+            for batch in batches:
                 replies = [sink(batch) for sink in sinks]
                 quality += Quality.of(batch)
                 notes = [quality.brief(), *(reply for reply in replies if isinstance(reply, str))]
@@ -82,11 +85,13 @@ class Campaign:
         """Release the bench."""
         self.bench.close()
 
-    def _batches(self, first: int, stop: int) -> Iterator[Batch]:
+    def _batches(self, first: int, stop: int) -> Generator[Batch, None, None]:
         size = self.bench.batch_size
         spans = ((start, min(size, stop - start)) for start in range(first, stop, size))
         if self.bench.parallel and cluster.workers():
             return cluster.spread(functools.partial(_measure_on_worker, self._recipe()), spans)
+        if self.bench.works_ahead:
+            return native.one_ahead(lambda span: self.measure(*span), spans)
         return (self.measure(start, count) for start, count in spans)
 
     def _recipe(self) -> "_Recipe":

@@ -118,7 +118,9 @@ def record_inputs(
     with campaign(variant, setup, inputs) as running:
         with StoreWriter(path, count, running.meta, resume=resume) as store:
             if store.committed:
-                _check_same_inputs(running, load(path))
+                stored = load(path)
+                _check_same_inputs(running, stored)
+                _check_same_traces(running, stored)
             running.run(store.committed, count, store.append, *sinks)
     return load(path)
 
@@ -153,3 +155,16 @@ def _check_same_inputs(running: Campaign, stored: TraceSet) -> None:
                 f"{stored.name} was captured with another {name}. Resume with the same settings, "
                 "or capture to a new file."
             )
+
+
+def _check_same_traces(running: Campaign, stored: TraceSet) -> None:
+    """A bench whose traces follow from the plan must give the stored ones again."""
+    if not type(running.bench).parallel or not running.bench.simulated:
+        return
+    stored_traces = stored.read(0, min(_ROWS_COMPARED, running.bench.batch_size))["traces"]
+    if not np.array_equal(stored_traces, running.measure(0, len(stored_traces))["traces"]):
+        raise InputError(
+            f"Cannot resume {stored.name}: with the same settings, the {running.bench.name} bench "
+            "now gives other traces than those stored, as after a correction to a simulator. The "
+            "set can still be analysed. For more traces, capture them all to a new file."
+        )

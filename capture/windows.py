@@ -35,8 +35,13 @@ def window_and_samples(
 
 def flag_traces(traces: Array, lengths: Array, top: int) -> Array:
     """Each trace's `flags`: whether it touches the ADC's codes 0 or `top`, or is cut short."""
-    flags = np.zeros(len(traces), np.uint8)
-    clipped = (traces.min(axis=1) == 0) | (traces.max(axis=1) == top)
-    flags[clipped] |= CLIPPED
-    flags[lengths > traces.shape[1]] |= CUT
+    is_clipped = (traces.min(axis=1) == 0) | (traces.max(axis=1) == top)
+    return flags_for(is_clipped=is_clipped, is_cut=lengths > traces.shape[1])
+
+
+def flags_for(*, is_clipped: Array, is_cut: Array) -> Array:
+    """The same, for a bench that knows both already."""
+    flags = np.zeros(len(is_clipped), np.uint8)
+    flags[is_clipped] |= CLIPPED
+    flags[is_cut] |= CUT
     return flags

@@ -57,7 +57,8 @@ def mix_columns(state: Array) -> Array:
     """
     below = state[:, _NEXT_ROW]
     pairs = state ^ below
-    return DOUBLE[pairs] ^ below ^ pairs[:, _OPPOSITE_ROW]
+    doubled = (pairs + pairs) ^ (pairs >> 7) * np.uint8(_FIELD_POLYNOMIAL & 0xFF)
+    return doubled ^ below ^ pairs[:, _OPPOSITE_ROW]
 
 
 def inverse_mix_columns(state: Array) -> Array:
@@ -116,13 +117,15 @@ def intermediates(key: Array, plaintext: Array) -> Batch:
     Round r, from 1, has `round{r}.input` (after the key before it was added), `.sbox`,
     `.shift_rows` and, unless it is the last, `.mix_columns`. The result is `ciphertext`.
     """
-    keys = round_keys(key)
+    is_one_key = len(key) <= len(plaintext) and (key == key[:1]).all()
+    keys = round_keys(key[:1] if is_one_key else np.asfortranarray(key))
     last_round = len(keys) - 1
     values: Batch = {}
-    state = plaintext ^ keys[0]
+    # With each byte's rows side by side in memory, every step is a few long runs for NumPy.
+    state = np.asfortranarray(plaintext) ^ keys[0]
     for number in range(1, last_round + 1):
         values[f"round{number}.input"] = state
-        state = SBOX[state]
+        state = SBOX.take(state.T).T
         values[f"round{number}.sbox"] = state
         state = state[:, SHIFT_ROWS]
         values[f"round{number}.shift_rows"] = state

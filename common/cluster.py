@@ -1,6 +1,6 @@
 """Running independent jobs in this process, or on a Dask cluster when one is in use."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -83,7 +83,7 @@ def on_worker() -> bool:
     return _on_worker.get()
 
 
-def spread(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def spread(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
     """`work` of each item, in order. Few results wait at a time, so memory stays flat."""
     worker_count = workers()
     if worker_count == 0:

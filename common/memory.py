@@ -2,7 +2,12 @@
 
 import math
 import os
+import weakref
+from collections import deque
 
+import numpy as np
+
+from .arrays import Array
 from .errors import InputError
 
 _MIB = 1 << 20
@@ -12,6 +17,8 @@ _NEGLIGIBLE_BYTES = 16 * _MIB
 _BATCHES_IN_BUDGET = 4
 """A batch's share of the budget. Half of the budget is for an analysis's own state, and a batch is
 often still held while the next is read, or while it is converted."""
+_spare_buffers: deque[Array] = deque(maxlen=2)
+"""The memory of the last batches that have been dropped."""
 
 
 def budget() -> int:
@@ -32,6 +39,26 @@ def batch_limit() -> int:
 def scaled(size: int) -> int:
     """A size that suits the default budget, made smaller in proportion under a smaller one."""
     return max(1, min(size, size * budget() // _DEFAULT_BUDGET))
+
+
+def recycled_array(shape: tuple[int, ...], dtype: type) -> Array:
+    """Like `np.empty`, but its memory serves again once the array and all its views are gone.
+
+    The system zeroes fresh memory, and for a batch that takes a good part of the time to fill it.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size == 0:
+        return np.empty(shape, dtype)
+    try:
+        buffer = _spare_buffers.pop()
+    except IndexError:
+        buffer = None
+    if buffer is None or not size <= len(buffer) <= 2 * size:
+        buffer = np.empty(size, np.uint8)
+    # Behind a memoryview, `flat` is what every later view keeps alive.
+    flat = np.frombuffer(buffer.data, dtype, math.prod(shape))
+    weakref.finalize(flat, _spare_buffers.append, buffer)
+    return flat.reshape(shape)
 
 
 def require_budget(needed: float, job: str, fix: str) -> None:

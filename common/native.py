@@ -7,8 +7,8 @@ import importlib.machinery
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -49,9 +49,10 @@ def instruction_set() -> str:
     return chosen
 
 
-def tuned(name: str) -> ctypes.CDLL:
-    """The library `name`, in the build for the instruction set in use."""
-    return library(f"{name}_{instruction_set()}")
+def tuned(name: str, widest: str = _INSTRUCTION_SETS[-1]) -> ctypes.CDLL:
+    """The library `name`, in the build for the instruction set in use, or `widest` if narrower."""
+    chosen = min(instruction_set(), widest, key=_INSTRUCTION_SETS.index)
+    return library(f"{name}_{chosen}")
 
 
 def call(function: Any, *arguments: Any) -> int:
@@ -109,3 +110,33 @@ def shares(total: int, step: int = 1, parts: int | None = None) -> list[tuple[in
     steps_before = [steps * span // span_count for span in range(span_count + 1)]
     edges = [min(total, count * step) for count in steps_before]
     return list(itertools.pairwise(edges))
+
+
+def one_ahead(work: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """`work` of each item in order. The next is under way while the caller deals with this one.
+
+    Close the iterator when done with it. That abandons the item under way, and waits for it to end.
+    """
+    if threads() == 1:
+        yield from map(work, items)
+        return
+    abandoned = interrupts.Interrupt()
+
+    def run(item: T) -> R:
+        with interrupts.heeding(abandoned):
+            return work(item)
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        under_way = None
+        for item in items:
+            following = pool.submit(contextvars.copy_context().run, run, item)
+            if under_way is not None:
+                yield under_way.result()
+            under_way = following
+        if under_way is not None:
+            yield under_way.result()
+    finally:
+        with interrupts.deferred():
+            abandoned.error = CancelledError()
+            pool.shutdown(cancel_futures=True)

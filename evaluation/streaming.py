@@ -34,20 +34,7 @@ class _GrowingTest:
         self._checkpoints = growth_checkpoints(count)
 
     def __call__(self, batch: Batch) -> bool | str:
-        self._feed(batch)
-        if not self.growth:
-            return False
-        _, peak, threshold = self.growth[-1]
-        # The growth follows the first order alone, so it cannot rule out a higher one.
-        may_leak = peak > threshold or self._judged_order > 1
-        if may_leak and self.test.count >= _FOLLOW_LEAK_TO:
-            judged = self.test.result().orders[: self._judged_order]
-            if any(finding.verdict == LEAK for finding in judged):
-                return True
-        return f"largest |t| {peak:.1f}"
-
-    def _feed(self, batch: Batch) -> None:
-        """Feed the batch in pieces, each of which ends at a checkpoint or at the batch's end."""
+        """Feed the batch in pieces, so that where the test stops does not depend on its size."""
         first = self.test.count
         size = len(batch["group"])
         cuts = [count - first for count in self._checkpoints if first < count < first + size]
@@ -55,3 +42,19 @@ class _GrowingTest:
             self.test.update({name: rows[start:stop] for name, rows in batch.items()})
             if self.test.count in self._checkpoints:
                 self.growth.extend(growth_of(self.test))
+                if self._has_found_a_leak():
+                    return True
+        if not self.growth:
+            return False
+        _, peak, _ = self.growth[-1]
+        return f"largest |t| {peak:.1f}"
+
+    def _has_found_a_leak(self) -> bool:
+        if not self.growth or self.test.count < _FOLLOW_LEAK_TO:
+            return False
+        _, peak, threshold = self.growth[-1]
+        # The growth follows the first order alone, so it cannot rule out a higher one.
+        if peak <= threshold and self._judged_order == 1:
+            return False
+        judged = self.test.result().orders[: self._judged_order]
+        return any(finding.verdict == LEAK for finding in judged)

@@ -107,3 +107,35 @@ void power_sums(const char *traces, int64_t type, int64_t row_stride, int64_t co
         break;
     }
 }
+
+INLINE void add_moved_sums(int powers, int64_t columns, const double *restrict sums,
+                           const double *restrict offsets, double *restrict total) {
+    INDEPENDENT_TURNS
+    for (int64_t column = 0; column < columns; column++) {
+        double moved[MOST_POWERS + 1];
+        UNROLL
+        for (int p = 0; p <= powers; p++)
+            moved[p] = sums[p * columns + column];
+        /* Each pass turns one factor x of every higher power into (x - offset). */
+        UNROLL
+        for (int done = 0; done < powers; done++) {
+            UNROLL
+            for (int p = powers; p > done; p--)
+                moved[p] -= offsets[column] * moved[p - 1];
+        }
+        UNROLL
+        for (int p = 0; p <= powers; p++)
+            total[p * columns + column] += moved[p];
+    }
+}
+
+/* From `sums` of x^p, adds those of (x - offset)^p to `total`. Both are [p][column], from p = 0. */
+void add_recentred(int64_t powers, int64_t columns, const double *sums, const double *offsets,
+                   double *total) {
+    if (powers == 2)
+        add_moved_sums(2, columns, sums, offsets, total);
+    else if (powers == 4)
+        add_moved_sums(4, columns, sums, offsets, total);
+    else
+        add_moved_sums(6, columns, sums, offsets, total);
+}

@@ -62,9 +62,11 @@ def merged(pieces: list[Moments | None]) -> Moments | None:
     count = sum(group.count for group in groups)
     # Averaging the differences from one mean keeps a constant column's mean exact.
     base = groups[0].mean
-    mean = base + sum(group.count * (group.mean - base) for group in groups) / count
-    about_mean = [_recentred(group.sums, mean - group.mean) for group in groups]
-    return Moments(count, mean, np.sum(about_mean, axis=0))
+    mean = base + sum(group.count * (group.mean - base) for group in groups[1:]) / count
+    sums = np.zeros(groups[0].sums.shape)
+    for group in groups:
+        _add_recentred(group.sums, mean - group.mean, sums)
+    return Moments(count, mean, sums)
 
 
 def _moments_of_rows(traces: Array, sample_type: int, rows: Array, powers: int) -> Moments | None:
@@ -89,16 +91,11 @@ def _moments_of_rows(traces: Array, sample_type: int, rows: Array, powers: int) 
         sums[1:],
     )
     offset = sums[1] / count
-    return Moments(count, reference + offset, _recentred(sums, offset))
+    about_mean = np.zeros(sums.shape)
+    _add_recentred(sums, offset, about_mean)
+    return Moments(count, reference + offset, about_mean)
 
 
-def _recentred(sums: Array, offset: Array) -> Array:
-    """From the sums of x^p to the sums of (x - offset)^p, by the binomial theorem."""
-    shift_powers = [np.ones_like(offset)]  # (-offset)^p
-    while len(shift_powers) < len(sums):
-        shift_powers.append(shift_powers[-1] * -offset)
-    recentred = []
-    for p in range(len(sums)):
-        terms = (math.comb(p, k) * sums[k] * shift_powers[p - k] for k in range(p + 1))
-        recentred.append(sum(terms))
-    return np.array(recentred)
+def _add_recentred(sums: Array, offset: Array, total: Array) -> None:
+    """From the sums of x^p, add those of (x - offset)^p to `total`."""
+    native.call(kernels().add_recentred, len(sums) - 1, len(offset), sums, offset, total)

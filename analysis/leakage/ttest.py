@@ -15,7 +15,7 @@ from . import verdicts
 from .cells import FIXED, RANDOM, cells_of
 from .tvla_result import GrowthPoint, TvlaResult
 from .verdicts import Finding, Rules
-from .welch import CellMoments, findings
+from .welch import CellMoments, findings, first_order_peak
 
 _TIMING_ORDER = 2
 """Lengths are compared by mean and by variance: a fixed input may take the average time."""
@@ -223,11 +223,11 @@ class TTest:
     def _growth_point(self) -> GrowthPoint | None:
         """The largest first-order t so far, without the cost of a judgement."""
         rules = Rules(tests=self._samples or 0)
-        first_orders = [finding for view in self._views() for finding in findings(view, 1, rules)]
-        if not first_orders:
+        peaks = [peak for view in self._views() if (peak := first_order_peak(view, rules))]
+        if not peaks:
             return None
-        largest = max(first_orders, key=lambda finding: finding.max_t)
-        return self.count, largest.max_t, largest.threshold
+        max_t, threshold = max(peaks)
+        return self.count, max_t, threshold
 
 
 def t_test_of_variant(order: int, *, has_delays: bool) -> TTest:

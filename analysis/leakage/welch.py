@@ -69,6 +69,15 @@ def findings(moments: CellMoments, highest_order: int, rules: Rules) -> list[Fin
     return results
 
 
+def first_order_peak(moments: CellMoments, rules: Rules) -> tuple[float, float] | None:
+    """The largest first-order |t| and its threshold; None if a group has under two traces."""
+    fixed, random = moments.groups
+    if fixed is None or random is None or min(fixed.count, random.count) < 2:
+        return None
+    t_values = _t_values(fixed, random, 1, len(fixed.mean))
+    return float(np.abs(t_values.welch).max()), rules.threshold(min(fixed.count, random.count))
+
+
 def _estimate(moments: Moments, order: int) -> Estimate:
     """The mean (order 1), the variance (order 2) or the skewness (order 3) of one group."""
     if order == 1:

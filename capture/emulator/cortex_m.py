@@ -79,9 +79,9 @@ def decode(code: bytes, address: int, cpu: str) -> Instruction | None:
     return instruction if is_known else None
 
 
-def core_in_c(cpu: str) -> int:
-    """The address of C's `core` for this one."""
-    return native.call(library().arm_core, INSTRUCTION_SETS[cpu])
+def core_in_c(build: ctypes.CDLL, cpu: str) -> int:
+    """The address of C's `core` for this one, in one build of the engine."""
+    return native.call(build.arm_core, INSTRUCTION_SETS[cpu])
 
 
 def reset(state: Array, flash: bytes) -> None:

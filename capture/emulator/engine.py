@@ -3,6 +3,7 @@
 import ctypes
 import weakref
 from collections.abc import Callable
+from ctypes import c_int64, c_uint32
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ from .native import (
 
 _ERASED = b"\xff"
 """What flash reads where nothing was programmed."""
+
+_REGISTERS_OF_FIRST_LANE = (c_int64(0), c_int64(0), c_int64(STATE_REGISTERS))
 
 _CAUSES = {
     Outcome.HUNG: "hangs: it did not get back to its UART within its instruction budget",
@@ -95,6 +98,7 @@ class Engine:
         board: Its core and its memory.
         baud: The host's rate, which the firmware's UART must match.
         power_model: What weighs its cycles.
+        for_one_lane: Whether to be quick for a single lane, and not for many.
 
     Attributes:
         chip: The peripherals as they are now. All lanes share them.
@@ -102,12 +106,21 @@ class Engine:
 
     chip: Chip
 
-    def __init__(self, flash: bytes, board: Board, baud: float, power_model: PowerModel) -> None:
+    def __init__(
+        self,
+        flash: bytes,
+        board: Board,
+        baud: float,
+        power_model: PowerModel,
+        for_one_lane: bool = False,
+    ) -> None:
         self._board = board
         self._baud = baud
-        self._library = library()
+        self._library = library(for_one_lane)
         # An exception cannot pass through C, so one that a callback raises waits here.
         self._callback_error: BaseException | None = None
+
+        self._registers = (c_uint32 * STATE_REGISTERS)()
 
         # C keeps pointers to all of these.
         flash_bytes = board.flash_kib * 1024
@@ -117,7 +130,7 @@ class Engine:
         self._forked_from: tuple[Array, Array] | None = None
         on_peripheral = weakref.WeakMethod(self._on_peripheral)  # so that no cycle holds C's memory
         self._device = Device(
-            core=cortex_m.core_in_c(board.cpu),
+            core=cortex_m.core_in_c(self._library, board.cpu),
             flash=np.frombuffer(self.flash, np.uint8).ctypes.data,
             weights=self._weights.ctypes.data,
             constants=self._constants.ctypes.data,
@@ -170,6 +183,11 @@ class Engine:
         words = np.empty(count, np.uint32)
         native.call(self._library.engine_peek, self._handle, lane, first, count, words)
         return words
+
+    def first_lanes_registers(self) -> list[int]:
+        """A quick `peek` at all the core's registers, for an observer."""
+        self._library.engine_peek(self._handle, *_REGISTERS_OF_FIRST_LANE, self._registers)
+        return self._registers[:]
 
     def read(self, address: int, size: int) -> bytes:
         """The first lane's flash or RAM. It is cut short where that memory ends."""

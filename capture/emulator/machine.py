@@ -65,8 +65,8 @@ class Machine:
     ) -> None:
         self.board = board
         new_engine = functools.partial(Engine, flash, board, baud, power_model)
-        self._engine = new_engine()
-        self.turns = Turns(new_engine)
+        self._engine = new_engine(for_one_lane=True)
+        self.turns = Turns(self._engine, new_engine)
 
         chip = CHIPS[board.chip](board)
         chip.clock_hz = clock_hz or board.clock_hz
@@ -127,4 +127,4 @@ class Machine:
 
     def registers(self) -> list[int]:
         """The core's numbered registers, likewise."""
-        return self._engine.peek(0, cortex_m.REGISTERS).tolist()
+        return self._engine.first_lanes_registers()[: cortex_m.REGISTERS]

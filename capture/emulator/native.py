@@ -35,6 +35,7 @@ class Count(IntEnum):
     WINDOWS = 1
     CYCLES = 2
     STACK_BYTES = 3
+    CLIPPED = 4
 
 
 PeripheralCallback = ctypes.CFUNCTYPE(c_int64, c_uint32, c_uint32, c_int, c_int, c_int)
@@ -103,9 +104,13 @@ class Job(ctypes.Structure):
     )
 
 
-def library() -> ctypes.CDLL:
-    """The engine, in the build for the instruction set in use."""
-    return _with_result_types(native.tuned("capture/_simulation"))
+def library(for_one_lane: bool = False) -> ctypes.CDLL:
+    """The engine, in its fastest build. All builds give the same results.
+
+    That for AVX-512 always works on all its lanes, so for a single one it is not the fastest.
+    """
+    widest = "avx2" if for_one_lane else "avx512"
+    return _with_result_types(native.tuned("capture/_simulation", widest))
 
 
 @functools.cache

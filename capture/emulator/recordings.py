@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...common.arrays import Array
+from ...common.memory import recycled_array
 from ..adc import Adc
 from .native import Count, Job, terms
 
@@ -17,9 +18,17 @@ _REPLY_LIMIT = 512
 
 @dataclass(frozen=True)
 class Sampling:
-    """How power becomes samples: the ADC, the seed of its noise, and the first trace's number."""
+    """How power becomes samples.
+
+    Attributes:
+        adc: The noise and the converter.
+        samples: The length of each trace.
+        seed: That of the noise.
+        first: The number of the first trace, on which its noise depends.
+    """
 
     adc: Adc
+    samples: int
     seed: int
     first: int
 
@@ -67,12 +76,12 @@ class Recording:
     def __init__(self, requests: Array, keep: Keep, reply_limit: int = _REPLY_LIMIT) -> None:
         count = len(requests)
         sampling = keep.sampling
-        samples = keep.cycles * sampling.adc.samples_per_cycle if sampling else 0
+        samples = sampling.samples if sampling else 0
         chosen_cycles = [] if keep.words_at is None else keep.words_at
         self.requests = np.ascontiguousarray(requests)
         self.replies = np.empty((count, reply_limit), np.uint8)
         self.power = np.empty((count, keep.cycles if keep.power else 0), np.float32)
-        self.samples = np.empty((count, samples), np.int16)
+        self.samples = recycled_array((count, samples), np.int16)
         self.addresses = np.zeros((count, keep.cycles if keep.addresses else 0), np.uint32)
         self.words = np.zeros((count, len(chosen_cycles), len(terms())), np.uint64)
         self._counts = np.zeros((count, len(Count)), np.int64)
@@ -91,7 +100,7 @@ class Recording:
         self.job.word_cycles = len(chosen_cycles)
         self.job.ignores_trigger = keep.ignores_trigger
         if sampling:
-            self.job.adc = ctypes.pointer(sampling.adc.in_c(sampling.seed))
+            self.job.adc = ctypes.pointer(sampling.adc.in_c(sampling.seed, samples))
             self.job.first_trace = sampling.first
 
     @property
@@ -108,6 +117,11 @@ class Recording:
     def cycles(self) -> Array:
         """(n,), the cycles that were recorded, whether or not they were kept."""
         return self._counts[:, Count.CYCLES]
+
+    @property
+    def is_clipped(self) -> Array:
+        """(n,), whether any sample touches an end of the ADC's range."""
+        return self._counts[:, Count.CLIPPED] != 0
 
     @property
     def stack_bytes(self) -> Array:

@@ -50,14 +50,16 @@ class Turns:
     """Takes a device through batches of requests, on all cores.
 
     Args:
-        new_engine: Makes an engine for the device. Each thread gets one.
+        lone_engine: The device's engine for a single lane.
+        new_engine: Makes one for many lanes. Each thread gets its own.
 
     Attributes:
         has_shown_memory: Whether a request has depended on more than the one before it, so far.
     """
 
-    def __init__(self, new_engine: Callable[[], Engine]) -> None:
+    def __init__(self, lone_engine: Engine, new_engine: Callable[[], Engine]) -> None:
         self.has_shown_memory = False
+        self._lone_engine = lone_engine
         self._new_engine = new_engine
         self._engines: list[Engine] = []
         self._last_good_guess = _USUAL_GUESS
@@ -78,7 +80,7 @@ class Turns:
     ) -> tuple[Recording, State]:
         """The same without lockstep, and so without any guess."""
         recording = Recording(requests, keep)
-        return recording, self._chain(state, recording.job, range(len(requests)))
+        return recording, serve_alone(self._lone_engine, state, recording.job, range(len(requests)))
 
     def serve_each_from(self, state: State, requests: Array, keep: Keep) -> Recording:
         """What a device would do with each request if that were its next, up to `keep.cycles`.
@@ -131,14 +133,10 @@ class Turns:
         job = unrecorded_job(first_requests)
         words = [state.words]
         for row in range(_DRIFT_REQUESTS):
-            state = self._chain(state, job, range(row, row + 1))
+            state = serve_alone(self._lone_engine, state, job, range(row, row + 1))
             words.append(state.words)
         steps = np.diff(words, axis=0)
         return np.where((steps == steps[0]).all(axis=0), steps[0], np.uint32(0))
-
-    def _chain(self, state: State, job: Job, rows: range) -> State:
-        [engine] = self._some_engines(1)
-        return serve_alone(engine, state, job, rows)
 
     def _in_lockstep(self, state: State, recording: Recording, guess: _Guess) -> State | None:
         """Fill the recording, and return the state after it; or None if the guess was wrong."""

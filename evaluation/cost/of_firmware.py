@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...capture import Setup
-from ...capture.emulator.bench import boot, naming_the_line
+from ...capture.emulator.host import boot, naming_the_line
 from ...capture.link.simpleserial import LinkError
 from ...capture.link.target import Target
 from ...ciphers import Cipher

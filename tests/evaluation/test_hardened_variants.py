@@ -5,6 +5,7 @@ import pytest
 
 import leakbench as lb
 from leakbench.capture import campaign
+from leakbench.capture.emulator.recordings import Keep
 from leakbench.firmware.tools.symbols import Symbols
 
 AES = "aes32-masked-hardened"
@@ -48,7 +49,7 @@ def test_without_randomness_every_phase_leaks(name):
     leaking = lb.tvla(traces).orders[0].leaking
     with campaign(name) as running:
         bench = running.bench
-        recording = bench.record(running.plan.inputs(0, 1), bench.window, explain=True)
+        recording = bench.record(0, 1, Keep(bench.window, addresses=True))
         symbols = Symbols(bench.image.elf)
     [path] = recording.addresses
     leaking_addresses = set(path[leaking].tolist())

@@ -5,7 +5,7 @@ import pytest
 from emulated_firmware import connect
 
 import leakbench as lb
-from leakbench.capture.emulator.bench import boot
+from leakbench.capture.emulator.host import boot
 from leakbench.capture.link.simpleserial import FRAMINGS, Refused, crc8
 from leakbench.common.arrays import as_row
 from leakbench.firmware import VARIANTS

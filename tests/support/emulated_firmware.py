@@ -1,7 +1,7 @@
 """Talking to firmware in the emulator, and writing small firmware of one's own."""
 
 import leakbench as lb
-from leakbench.capture.emulator.bench import boot
+from leakbench.capture.emulator.host import boot
 from leakbench.capture.link.target import Target
 
 

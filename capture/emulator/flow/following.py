@@ -12,9 +12,9 @@ from ....firmware.tools.symbols import function_starts
 from ...link.simpleserial import FRAMINGS, parse_reply
 from ...link.target import requests
 from ...plans import SEED_BYTES, Plan
-from ..bench import boot, naming_the_line
 from ..cortex_m import LR
 from ..engine import Moment
+from ..host import boot, naming_the_line
 from .tracker import DATA, KEY, SEED, Tracker, Value, ancestry
 
 OWN_FUNCTIONS = ("lb_set_key", "lb_prepare", "lb_finish")

@@ -31,8 +31,9 @@ enum {
     OUTCOME_ASLEEP,    /* it waits for an interrupt */
 };
 
-/* The columns of a job's `counts`. A window is one pulse of the trigger. */
-enum { COUNT_REPLY_BYTES, COUNT_WINDOWS, COUNT_CYCLES, COUNT_STACK_BYTES, COUNTS };
+/* The columns of a job's `counts`. A window is one pulse of the trigger. The last is 1 if any code
+ * touches an end of the ADC's range. */
+enum { COUNT_REPLY_BYTES, COUNT_WINDOWS, COUNT_CYCLES, COUNT_STACK_BYTES, COUNT_CLIPPED, COUNTS };
 
 /* The UART and the trigger are served in C, as a call into Python is slow. That starts when the
  * chip's model says that the firmware has set them up. */
@@ -66,7 +67,7 @@ typedef struct {
     int64_t (*counts)[COUNTS];
     int64_t *window_ends; /* [][window_limit], the count of cycles at the end of each window */
     float *power;         /* [][capacity]. Later cycles are counted, but not kept */
-    int16_t *codes;       /* [][capacity * samples_per_cycle], the power as `adc` gives it */
+    int16_t *codes;       /* [][adc->samples], the power as `adc` gives it */
     const adc *adc;
     uint32_t *addresses;  /* [][capacity], the instruction of each cycle */
     uint64_t *words;      /* [][word_cycles][TERMS], zeroed. A second word shifts the first up */

@@ -58,6 +58,7 @@ typedef struct {
     int64_t windows;
     int64_t cycles_delivered; /* those that have left the recorder's tile */
     int64_t cycles_explained;
+    bool is_clipped;
     uint64_t *words; /* where this cycle's words go, or NULL */
 } progress;
 

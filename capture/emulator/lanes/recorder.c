@@ -63,23 +63,24 @@ static int keep_own_cycles(const recorder *r, int lane, strip *power) {
 }
 
 /* Puts power into a request's trace, as far as there is room. */
-static void write_power(const job *job, int64_t row, int64_t first, int64_t cycles,
+static void write_power(const job *job, progress *request, int64_t first, int64_t cycles,
                         const float *power) {
     if (cycles > job->capacity - first)
         cycles = job->capacity - first;
     if (cycles <= 0)
         return;
+    int64_t row = request->row;
     if (job->power)
         memcpy(job->power + row * job->capacity + first, power, cycles * sizeof *power);
     if (job->codes) {
-        int16_t *codes = job->codes + row * job->capacity * job->adc->samples_per_cycle;
-        digitise_part(job->adc, job->first_trace + row, first, cycles, power, codes);
+        int16_t *codes = job->codes + row * job->adc->samples;
+        request->is_clipped |= digitise_part(job->adc, job->first_trace + row, first, cycles, power, codes);
     }
 }
 
 static void deliver(engine *e, int lane, const strip *power, int cycles) {
     progress *request = &e->progress[lane];
-    write_power(e->job, request->row, request->cycles_delivered, cycles, power->cycle);
+    write_power(e->job, request, request->cycles_delivered, cycles, power->cycle);
     request->cycles_delivered += cycles;
     if (e->job->stops_early && request->cycles_delivered >= e->job->capacity) {
         e->finished |= only_lane(lane);
@@ -117,10 +118,10 @@ void pad_traces(engine *e) {
     for (int cycle = 0; cycle < TILE_CYCLES; cycle++)
         idle[cycle] = e->recorder.constants[KIND_STALL];
     EACH_LANE (lane, e->serving) {
-        const progress *request = &e->progress[lane];
+        progress *request = &e->progress[lane];
         int64_t end = request->cycles_delivered;
         for (int64_t first = end; first < e->job->capacity; first += TILE_CYCLES)
-            write_power(e->job, request->row, first, TILE_CYCLES, idle);
+            write_power(e->job, request, first, TILE_CYCLES, idle);
     }
 }
 

@@ -29,7 +29,12 @@ typedef struct {
     int first, stop;
 } selection;
 
+/* Four vectors are done sooner without a loop, even if some of them hold no chosen lane. */
+#if LANES == 16
+#define EACH_VECTOR(v, chosen) UNROLL for (int v = ((void)(chosen), 0); v < ROW_VECTORS; v++)
+#else
 #define EACH_VECTOR(v, chosen) for (int v = (chosen)->first, stop_ = (chosen)->stop; v < stop_; v++)
+#endif
 
 #define EACH_LANE(lane, lanes)                                                                     \
     for (lane_set rest_ = (lanes), lane; rest_ && (lane = first_lane(rest_), true);                \

@@ -110,6 +110,7 @@ static void write_counts(engine *e) {
         counts[COUNT_REPLY_BYTES] = request->bytes_sent;
         counts[COUNT_WINDOWS] = request->windows;
         counts[COUNT_CYCLES] = request->cycles_delivered;
+        counts[COUNT_CLIPPED] = request->is_clipped;
         counts[COUNT_STACK_BYTES] = r->entry_sp.lane[lane] - r->lowest_sp.lane[lane];
     }
 }

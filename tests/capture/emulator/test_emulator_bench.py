@@ -5,7 +5,6 @@ import numpy as np
 import leakbench as lb
 from leakbench.capture import Inputs, campaign
 from leakbench.capture.emulator import model
-from leakbench.capture.emulator.native import Kind
 
 
 def test_default_noise_is_like_the_measured_sets():
@@ -28,7 +27,7 @@ def test_traces_depend_on_seed_and_number_alone(isa, monkeypatch):
 def test_short_traces_are_padded_with_idle_power():
     traces = lb.record("aes32-jitter", 50)
     padding = traces["traces"][:, traces["length"].max() :]
-    idle_code = model.ZERO_CODE + model.CODES_PER_UNIT * model.CONSTANTS[Kind.STALL]
+    idle_code = model.ZERO_CODE + model.CODES_PER_UNIT * model.BASIC.constants["stall"]
     assert abs(padding.mean() - idle_code) < 1
     assert abs(padding.std() - model.CODES_PER_UNIT * model.NOISE) < 0.3
 

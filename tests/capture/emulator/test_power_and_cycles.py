@@ -3,10 +3,12 @@
 import pytest
 
 import leakbench as lb
-from leakbench.capture.emulator.bench import boot
-from leakbench.capture.emulator.model import CONSTANTS, WEIGHTS
-from leakbench.capture.emulator.native import Kind
+from leakbench.capture.emulator.host import boot
+from leakbench.capture.emulator.model import BASIC
 from leakbench.capture.link.target import Target
+
+CONSTANTS = BASIC.constants
+WEIGHTS = BASIC.weights
 
 # Before `code` runs, r1 to r3 and both operand buses are zero, and the flags say "equal".
 PROBE = """
@@ -53,16 +55,16 @@ def power_of(folder, code, board="CWLITEARM"):
 
 def test_the_register_and_operand_terms(tmp_path):
     move, nop, add = power_of(tmp_path, "movs r1, #0x7f\n nop\n adds r2, r1, r1")
-    assert move == CONSTANTS[Kind.ALU] + 7 * WEIGHTS["register"] + 7 * WEIGHTS["operand_b"]
-    assert nop == CONSTANTS[Kind.ALU]
-    assert add == CONSTANTS[Kind.ALU] + 7 * WEIGHTS["register"] + 7 * WEIGHTS["operand_a"]
+    assert move == CONSTANTS["alu"] + 7 * WEIGHTS["register"] + 7 * WEIGHTS["operand_b"]
+    assert nop == CONSTANTS["alu"]
+    assert add == CONSTANTS["alu"] + 7 * WEIGHTS["register"] + 7 * WEIGHTS["operand_a"]
 
 
 def test_the_data_bus_terms(tmp_path):
     power = power_of(tmp_path, "movs r1, #0x0f\n movs r2, #0xf1\n stmdb sp, {r1, r2}")
     first, second = power[-2:]
-    assert first == CONSTANTS[Kind.STORE] + 4 * WEIGHTS["bus_weight"] + 4 * WEIGHTS["bus_distance"]
-    assert second == CONSTANTS[Kind.STORE] + 5 * WEIGHTS["bus_weight"] + 7 * WEIGHTS["bus_distance"]
+    assert first == CONSTANTS["store"] + 4 * WEIGHTS["bus_weight"] + 4 * WEIGHTS["bus_distance"]
+    assert second == CONSTANTS["store"] + 5 * WEIGHTS["bus_weight"] + 7 * WEIGHTS["bus_distance"]
 
 
 @pytest.mark.parametrize(
@@ -75,11 +77,48 @@ def test_the_data_bus_terms(tmp_path):
         ("beq 1f\n nop\n 1:", 3, 3),
         ("bne 1f\n nop\n 1:", 2, 2),
         ("muls r1, r2", 1, 1),
+        ("b 1f\n 1:", 3, 3),
+        ("mov r3, lr\n bl 1f\n 1: mov lr, r3", 5, 6),
+        ("mrs r1, primask\n msr primask, r1", 2, 8),
+        ("dmb\n dsb\n isb", 3, 12),
     ],
 )
 def test_cycles_follow_arms_manuals(tmp_path, code, cycles_on_m4, cycles_on_m0):
     assert len(power_of(tmp_path, code, board="CWLITEARM")) == cycles_on_m4
     assert len(power_of(tmp_path, code, board="CWNANO")) == cycles_on_m0
+
+
+@pytest.mark.parametrize(
+    ("code", "cycles"),
+    [
+        ("mla r1, r2, r3, r1\n mls r1, r2, r3, r1", 2),
+        ("umull r1, r2, r3, r3\n umaal r1, r2, r3, r3\n smlad r1, r2, r3, r1", 3),
+        ("udiv r1, r2, r0", 2),
+        ("mvn r1, #0\n movs r2, #1\n udiv r1, r1, r2", 14),
+        ("mvn r1, #0\n movs r2, #2\n sdiv r1, r1, r2", 4),
+        ("str r1, [sp, #-4]", 1),
+        ("ldrd r1, r2, [r0]", 3),
+        ("ldrh r1, [r0, #1]", 3),
+        ("ldr r1, [r0, #2]", 3),
+        ("ldr r1, [r0, #1]", 4),
+        ("str r1, [sp, #-7]", 1),
+        ("strex r1, r2, [r0]", 2),
+        ("tbb [pc, r1]\n .byte 1, 1", 6),
+        ("adr r1, 1f + 1\n push {r1}\n ldr pc, [sp], #4\n 1:", 8),
+        ("it eq\n ldreq r1, [r0]\n ldr r2, [r0]", 4),
+        ("ite eq\n ldreq r1, [r0]\n movne r1, #0\n ldr r2, [r0]", 6),
+        ("vmov s0, r1\n vadd.f32 s0, s0, s0\n vmov r1, r2, s0, s1", 4),
+        ("vldr s0, [r0]\n vpush {s0-s2}\n vpop {s0-s2}", 10),
+        ("vfma.f32 s0, s1, s2\n vdiv.f32 s0, s1, s2", 17),
+    ],
+)
+def test_the_cycles_of_what_only_the_m4_has(tmp_path, code, cycles):
+    assert len(power_of(tmp_path, f".fpu fpv4-sp-d16\n {code}")) == cycles
+
+
+def test_floating_point_registers_leak_like_any_other(tmp_path):
+    code = ".fpu fpv4-sp-d16\n movs r1, #0x0f\n vmov s0, r1\n movs r1, #0xf1\n vmov s0, r1"
+    assert power_of(tmp_path, code)[-1] == CONSTANTS["alu"] + 7 * WEIGHTS["register"]
 
 
 def test_a_skipped_instruction_keeps_its_cycle(tmp_path):

@@ -19,15 +19,16 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 FLAGS = ["-O3", "-g0", "-std=gnu11", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
 
 
-def tuned(name: str, folder: str, flags: list[str]) -> list[Extension]:
-    """One build of a folder's C files for each instruction set."""
+def tuned(name: str, folder: str, flags: list[str], for_avx512: str = "") -> list[Extension]:
+    """One build of a folder's C files for each instruction set. AVX-512 may get more flags."""
+    more_flags = {"avx512": for_avx512.split()}
     return [
         Extension(
             f"leakbench.{name}_{instruction_set}",
             sorted(map(str, Path(folder).rglob("*.c"))),
             depends=sorted(map(str, [*Path(folder).rglob("*.h"), *Path("common").glob("*.h")])),
             include_dirs=["common"],
-            extra_compile_args=[*FLAGS, *flags, *machine],
+            extra_compile_args=[*FLAGS, *flags, *machine, *more_flags.get(instruction_set, [])],
             libraries=["m"],
         )
         for instruction_set, machine in INSTRUCTION_SETS.items()
@@ -79,7 +80,7 @@ setup(
         *tuned("traces._checksums", "traces/store", []),
         *tuned("traces._quality", "traces/quality", ["-fassociative-math", "-fno-signed-zeros"]),
         # No fused multiply-add: a seed must give the same traces on every machine.
-        *tuned("capture._simulation", "capture", ["-ffp-contract=off"]),
+        *tuned("capture._simulation", "capture", ["-ffp-contract=off"], "-mavx512vpopcntdq"),
         *tuned("analysis._kernels", "analysis/kernels", ["-ffp-contract=fast"]),
     ],
     cmdclass={"build_ext": BuildLibraries, "build_py": BuildModules},

@@ -1,13 +1,14 @@
 """Speed and memory, as ratios beside the peers in one run.
 
-Usage: run.py [analysis] [simulation] [scale]
+Usage: run.py [analysis] [simulation] [emulator] [scale]
 
-With no names, all three run. The exit status is 1 if a target is missed.
+With no names, all of them run. The exit status is 1 if a target is missed.
 """
 
 import sys
 
 import analysis_speed
+import emulator_speed
 import scale
 import simulation_speed
 from timing import MISSED
@@ -15,6 +16,7 @@ from timing import MISSED
 BENCHMARKS = {
     "analysis": analysis_speed.run,
     "simulation": simulation_speed.run,
+    "emulator": emulator_speed.run,
     "scale": scale.run,
 }
 

@@ -98,7 +98,7 @@ def emulator_speed(folder: Path) -> None:
     """Capturing from the emulator into a store, beside rainbow."""
     total = seconds(lambda: lb.record("aes32", EMULATOR_TRACES, folder / "set.h5", force=True))
     times = Times(ours=total / EMULATOR_TRACES, theirs=rainbow_seconds())
-    versus("Emulated capture, a trace", "rainbow", times, target=200)
+    versus("Emulated capture, a trace", "rainbow", times, target=2000)
 
 
 def netlist_speed(folder: Path) -> None:

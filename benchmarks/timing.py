@@ -79,7 +79,7 @@ def report(name: str, detail: str, met: bool) -> None:
 def versus(name: str, peer: str, times: Times, target: float) -> None:
     """Report a job that leakbench must do at least `target` times as fast as a peer."""
     ratio = times.theirs / times.ours
-    both_times = f"{times.ours:9.4g} s   {peer:<8}{times.theirs:9.4g} s"
+    both_times = f"{times.ours:9.4g} s   {peer:<9}{times.theirs:9.4g} s"
     report(name, f"{both_times}   {ratio:8.1f}x   target {target:g}x", met=ratio >= target)
 
 

@@ -12,6 +12,7 @@ from ..common import native
 from ..common.arrays import Array
 from ..common.errors import InputError
 from ..common.spelling import option
+from .library import simulation_library
 
 NOISE_ROOM = 7
 """The standard deviations that a bench leaves free at each end of its ADC's range.
@@ -19,7 +20,7 @@ NOISE_ROOM = 7
 The largest value in the table of noise is 4.3, so noise alone never clips a sample.
 """
 _QUANTILES = 1 << 16
-"""adc.c picks each sample's noise from a table of this length, with 16 random bits."""
+"""adc.c picks each sample's noise from so many values, with 16 random bits."""
 
 
 @cache
@@ -105,6 +106,5 @@ class Adc:
         count, cycles = power.shape
         codes = np.empty((count, cycles * self.samples_per_cycle), np.int16)
         settings = ctypes.byref(self.in_c(seed, codes.shape[1]))
-        library = native.tuned("capture/_simulation")
-        native.call(library.digitise, settings, first, count, cycles, power, codes)
+        native.call(simulation_library().digitise, settings, first, count, cycles, power, codes)
         return codes

@@ -16,3 +16,13 @@ int cpu_level(void) {
 #endif
     return PORTABLE;
 }
+
+/* The simulators' build for AVX-512 needs this too. Only the earliest such CPUs lack it. */
+int counts_bits_in_vectors(void) {
+#if defined(__x86_64__)
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx512vpopcntdq") != 0;
+#else
+    return 0;
+#endif
+}

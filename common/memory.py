@@ -52,8 +52,8 @@ def recycled_array(shape: tuple[int, ...], dtype: type) -> Array:
     try:
         buffer = _spare_buffers.pop()
     except IndexError:
-        buffer = None
-    if buffer is None or not size <= len(buffer) <= 2 * size:
+        buffer = np.empty(0, np.uint8)
+    if not size <= len(buffer) <= 2 * size:
         buffer = np.empty(size, np.uint8)
     # Behind a memoryview, `flat` is what every later view keeps alive.
     flat = np.frombuffer(buffer.data, dtype, math.prod(shape))

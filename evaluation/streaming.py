@@ -31,7 +31,7 @@ class _GrowingTest:
         self.test = test
         self._judged_order = judged_order
         self.growth: list[tuple[int, float, float]] = []
-        self._checkpoints = growth_checkpoints(count)
+        self._checkpoints = sorted({*growth_checkpoints(count), min(count, _FOLLOW_LEAK_TO)})
 
     def __call__(self, batch: Batch) -> bool | str:
         """Feed the batch in pieces, so that where the test stops does not depend on its size."""

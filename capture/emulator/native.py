@@ -5,8 +5,8 @@ import functools
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_void_p
 from enum import IntEnum
 
-from ...common import native
 from ..adc import AdcInC
+from ..library import simulation_library
 
 MOST_LANES = 64
 STATE_REGISTERS = 64
@@ -105,12 +105,12 @@ class Job(ctypes.Structure):
 
 
 def library(for_one_lane: bool = False) -> ctypes.CDLL:
-    """The engine, in its fastest build. All builds give the same results.
+    """The engine, in its fastest build.
 
     That for AVX-512 always works on all its lanes, so for a single one it is not the fastest.
     """
     widest = "avx2" if for_one_lane else "avx512"
-    return _with_result_types(native.tuned("capture/_simulation", widest))
+    return _with_result_types(simulation_library(widest))
 
 
 @functools.cache

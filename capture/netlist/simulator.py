@@ -12,6 +12,7 @@ from ...common.arrays import Array, Batch, from_bits, to_bits
 from ...common.errors import BenchError, InputError
 from ...common.spelling import option
 from ...firmware.tools.synthesis import Netlist
+from ..library import simulation_library
 from ..link import cores
 from .circuit import Circuit
 from .native import Job, Status
@@ -66,7 +67,7 @@ class Simulator:
     def __init__(self, netlist: Netlist, cipher: Cipher, nets: str = "all") -> None:
         self._netlist = netlist
         self._cipher = cipher
-        self._library = native.tuned("capture/_simulation")
+        self._library = simulation_library()
         self._circuit = Circuit(netlist, nets)
         self.lanes = int(self._library.lane_count())
         self.total_weight = int(self._circuit.weights.sum())

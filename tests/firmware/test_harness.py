@@ -56,13 +56,14 @@ def test_the_tag_comparison_takes_constant_time(cc):
     target, machine = connect("grain128aeadv2", cc=cc)
     tag = target.encrypt(b"", bytes(12))
     framing = FRAMINGS["2.1"]
-    instructions_left = set()
+    paths = set()
     for wrong_byte in range(8):
         forged = with_a_bit_flipped(tag, wrong_byte)
         machine.send(framing.request("q", as_row(forged)).tobytes())
-        machine.send(framing.request("u", as_row(b"")).tobytes())
-        instructions_left.add(machine._core.budget)
-    assert len(instructions_left) == 1
+        moments = []
+        machine.send(framing.request("u", as_row(b"")).tobytes(), observer=moments.append)
+        paths.add(tuple(moments))
+    assert len(paths) == 1
 
 
 def test_published_frames_of_version_2():

@@ -41,17 +41,18 @@ static lane_set lanes_where(const engine *e, int condition) {
 /* Sends some of the running lanes to an address. */
 INLINE void send_lanes(engine *e, const instruction *op, lane_set lanes, uint32_t address) {
     spend_cycles(e, KIND_STALL, lanes, REFILL_CYCLES);
-    group jumping = e->running;
-    jumping.lanes = lanes;
-    jumping.pc = address;
+    group *running = &e->running;
+    uint8_t depth = running->depth;
     if (op->d == LR)
-        jumping.depth++;
+        depth++;
     else if (op->options & RETURNS)
-        jumping.depth--;
-    if (lanes == e->running.lanes)
-        e->running = jumping;
-    else
-        part(e, jumping);
+        depth--;
+    if (lanes == running->lanes) {
+        running->pc = address;
+        running->depth = depth;
+    } else {
+        part(e, (group){lanes, address, running->context, depth, running->edges});
+    }
 }
 
 /* Sends each lane to its own target. Bit 0 of that must be set, to say that the code is Thumb. */

@@ -88,6 +88,7 @@ struct engine {
     const job *job;
     lane_set serving; /* the lanes that have a request */
     progress progress[MOST_LANES];
+    lane_set with_input; /* those that have some of it left to read */
     lane_set triggered; /* those whose trigger is high */
     lane_set finished;  /* those that wait for input, or have recorded enough */
     bool has_news;      /* whether this instruction may have changed either, or failed */

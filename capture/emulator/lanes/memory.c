@@ -88,6 +88,22 @@ INLINE void write_ram(engine *e, int lane, uint32_t address, int bytes, uint32_t
         write_within_word(e, lane, address + byte, 1, value >> 8 * byte);
 }
 
+/* A table look-up. Returns false, having read nothing, unless every address is in flash. */
+INLINE bool gather_from_flash(engine *e, const row *addresses, int bytes, row *values) {
+    row offsets;
+    lane_set outside = 0;
+    EACH_VECTOR (v, &e->active) {
+        words offset = (addresses->vector[v] - e->device.flash_start) & e->active.mask.vector[v];
+        outside |= top_bits((words)(offset > e->device.flash_bytes - bytes));
+        offsets.vector[v] = offset;
+    }
+    if (outside)
+        return false;
+    EACH_VECTOR (v, &e->active)
+        values->vector[v] = words_at(e->device.flash, offsets.vector[v]) & low_bits(8 * bytes);
+    return true;
+}
+
 INLINE void gather(engine *e, const row *addresses, int bytes, row *values) {
     lane_set elsewhere = 0;
     fill(&e->active, values, 0);
@@ -127,7 +143,10 @@ INLINE void load_bytes(engine *e, const row *addresses, int bytes, row *values) 
             values->vector[v] = word->value.vector[v] >> shift_of(address) & low_bits(8 * bytes);
     } else if (is_shared && in_flash(e, address, bytes)) {
         fill(active, values, read_flash(e, address, bytes));
-    } else {
+    } else if (is_shared && !in_ram(e, address, bytes)) {
+        fill(active, values, 0);
+        read_ports(e, active->lanes, addresses, bytes, values);
+    } else if (!gather_from_flash(e, addresses, bytes, values)) {
         gather(e, addresses, bytes, values);
     }
 }
@@ -136,7 +155,11 @@ INLINE void store_bytes(engine *e, const row *addresses, int bytes, const row *v
     const selection *active = &e->active;
     uint32_t address = addresses->lane[first_lane(active->lanes)];
     bool is_shared = lanes_equal(active, addresses, address) == active->lanes;
-    if (!is_shared || !in_ram(e, address, bytes) || !within_a_word(address, bytes)) {
+    if (is_shared && !in_ram(e, address, bytes)) {
+        write_ports(e, active->lanes, addresses, bytes, values);
+        return;
+    }
+    if (!is_shared || !within_a_word(address, bytes)) {
         scatter(e, addresses, bytes, values);
         return;
     }

@@ -5,24 +5,36 @@
  * is waiting for input. It must allow for the status reads that sending a byte takes. */
 enum { IDLE_POLLS = 8 };
 
-static uint32_t uart_status(engine *e, int lane) {
-    progress *request = &e->progress[lane];
-    if (request->bytes_read < e->job->request_bytes)
-        return e->device.wiring->status_received;
-    if (++request->polls > IDLE_POLLS) {
-        if (e->triggered & only_lane(lane))
-            fail(e, OUTCOME_STUCK);
-        e->finished |= only_lane(lane);
-        e->has_news = true;
+static void note_poll(engine *e, int lane) {
+    if (++e->progress[lane].polls <= IDLE_POLLS)
+        return;
+    if (e->triggered & only_lane(lane))
+        fail(e, OUTCOME_STUCK);
+    e->finished |= only_lane(lane);
+    e->has_news = true;
+}
+
+static void uart_status(engine *e, lane_set lanes, uint32_t bits, row *values) {
+    const wiring *wires = e->device.wiring;
+    selection readers;
+    if (lanes & e->with_input) {
+        select_lanes(&readers, lanes & e->with_input);
+        assign_constant(&readers, values, wires->status_received & bits);
     }
-    return e->device.wiring->status_idle;
+    EACH_LANE (lane, lanes & ~e->with_input) {
+        values->lane[lane] = wires->status_idle & bits;
+        note_poll(e, lane);
+    }
 }
 
 static uint8_t uart_receive(engine *e, int lane) {
-    progress *request = &e->progress[lane];
-    if (request->bytes_read == e->job->request_bytes)
+    if (!(e->with_input & only_lane(lane)))
         return 0;
-    return e->job->requests[request->row * e->job->request_bytes + request->bytes_read++];
+    progress *request = &e->progress[lane];
+    uint8_t byte = e->job->requests[request->row * e->job->request_bytes + request->bytes_read++];
+    if (request->bytes_read == e->job->request_bytes)
+        e->with_input &= ~only_lane(lane);
+    return byte;
 }
 
 static void uart_transmit(engine *e, int lane, uint8_t byte) {
@@ -60,8 +72,7 @@ static void read_port(engine *e, lane_set lanes, uint32_t address, int bytes, ro
     const wiring *wires = e->device.wiring;
     uint32_t bits = low_bits(8 * bytes);
     if (wires->serves_uart && address == wires->uart_status) {
-        EACH_LANE (lane, lanes)
-            values->lane[lane] = uart_status(e, lane) & bits;
+        uart_status(e, lanes, bits, values);
     } else if (wires->serves_uart && address == wires->uart_receive) {
         EACH_LANE (lane, lanes)
             values->lane[lane] = uart_receive(e, lane);

@@ -80,24 +80,16 @@ INLINE lane_set top_bits(words vector) {
 #endif
 }
 
-/* The number of set bits in each lane. x86 looks up each half of a byte, and adds up the bytes. */
+/* The number of set bits in each lane. AVX2 looks up each half of a byte, and adds up the bytes. */
 INLINE ints hamming_weights(words vector) {
-#if defined(__AVX2__)
-    const __m128i weights = _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4);
-    words low = vector & 0x0F0F0F0F;
-    words high = vector >> 4 & 0x0F0F0F0F;
-#endif
-#if defined(__AVX512F__)
-    const __m512i table = _mm512_broadcast_i32x4(weights);
-    __m512i bytes = _mm512_add_epi8(_mm512_shuffle_epi8(table, (__m512i)low),
-                                    _mm512_shuffle_epi8(table, (__m512i)high));
-    __m512i halves = _mm512_maddubs_epi16(bytes, _mm512_set1_epi8(1));
-    return (ints)_mm512_madd_epi16(halves, _mm512_set1_epi16(1));
-#elif defined(__AVX2__)
-    const __m256i table = _mm256_broadcastsi128_si256(weights);
-    __m256i bytes = _mm256_add_epi8(_mm256_shuffle_epi8(table, (__m256i)low),
-                                    _mm256_shuffle_epi8(table, (__m256i)high));
-    __m256i halves = _mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1));
+#if defined(__AVX512VPOPCNTDQ__)
+    return (ints)_mm512_popcnt_epi32((__m512i)vector);
+#elif defined(__AVX2__) && LANES == 8
+    const __m256i table = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    __m256i low = _mm256_shuffle_epi8(table, (__m256i)(vector & 0x0F0F0F0F));
+    __m256i high = _mm256_shuffle_epi8(table, (__m256i)(vector >> 4 & 0x0F0F0F0F));
+    __m256i halves = _mm256_maddubs_epi16(_mm256_add_epi8(low, high), _mm256_set1_epi8(1));
     return (ints)_mm256_madd_epi16(halves, _mm256_set1_epi16(1));
 #else
     words pairs = vector - (vector >> 1 & 0x55555555);
@@ -105,6 +97,23 @@ INLINE ints hamming_weights(words vector) {
     words bytes = (nibbles + (nibbles >> 4)) & 0x0F0F0F0F;
     words halves = bytes + (bytes >> 8);
     return (ints)((halves + (halves >> 16)) & 0x3F);
+#endif
+}
+
+/* The word at each lane's offset in bytes, which need not be aligned. */
+INLINE words words_at(const uint8_t *bytes, words offsets) {
+#if defined(__AVX512F__)
+    return (words)_mm512_i32gather_epi32((__m512i)offsets, bytes, 1);
+#elif defined(__AVX2__)
+    return (words)_mm256_i32gather_epi32((const int *)bytes, (__m256i)offsets, 1);
+#else
+    words values;
+    for (int lane = 0; lane < LANES; lane++) {
+        uint32_t word;
+        memcpy(&word, bytes + offsets[lane], sizeof word);
+        values[lane] = word;
+    }
+    return values;
 #endif
 }
 

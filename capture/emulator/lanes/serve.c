@@ -23,6 +23,7 @@ static void start_lanes(engine *e, const int64_t rows[MOST_LANES]) {
         };
         part(e, alone);
     }
+    e->with_input = e->job->request_bytes > 0 ? e->serving : 0;
 }
 
 /* Takes some lanes of a group out of the run, and notes where they are. */

@@ -6,6 +6,7 @@ import pytest
 from virtual_lab import bench_flags, flashed_scope, lab_setup
 
 import leakbench as lb
+from leakbench.capture.link.simpleserial import FRAMINGS
 from leakbench.capture.link.target import Target
 
 
@@ -52,8 +53,10 @@ def test_the_settling_delay_comes_before_the_trigger():
         scope = flashed_scope("lite")
         traces = lb.record("aes32", 2, setup=lab_setup(scope, settle=settle))
         assert traces.samples == 4 * lb.cost("aes32").variants[0].cycles
-        # The emulator counts down from the same budget for each request.
-        instructions[settle] = -scope._device._machine._core.budget
+        moments = []
+        encrypt = FRAMINGS["2.1"].request("p", np.zeros((1, 16), np.uint8))
+        scope._device._machine.send(encrypt.tobytes(), observer=moments.append)
+        instructions[settle] = [moment.triggered for moment in moments].index(True)
     assert instructions[5000] - instructions[0] >= 2 * 5000
 
 

@@ -73,6 +73,7 @@ setup(
     package_data={
         "leakbench": ["py.typed", "__init__.pyi"],
         "leakbench.firmware": firmware_files(),
+        "leakbench.capture.emulator": ["models/*.toml"],
         "leakbench.evaluation.report": ["templates/*"],
     },
     ext_modules=[

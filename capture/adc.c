@@ -90,6 +90,38 @@ INLINE bool digitise_chunk(const adc *settings, const float *levels, const uint1
     return least == 0 || greatest == top;
 }
 
+/* The levels of `count` samples, from sample `first` of these cycles on. `room` may hold them. */
+INLINE const float *levels_of(const adc *settings, const float *power, int64_t first, int count,
+                              float *restrict room) {
+    const int64_t per_cycle = settings->samples_per_cycle;
+    const float *pulse = settings->pulse;
+    if (!pulse && per_cycle == 1)
+        return power + first;
+    if (!pulse) {
+        for (int i = 0; i < count; i++)
+            room[i] = power[(first + i) / per_cycle];
+        return room;
+    }
+    /* The samples of one phase of the clock lie in consecutive cycles. */
+    for (int i = 0; i < count && i < per_cycle; i++) {
+        const float *cycles = power + (first + i) / per_cycle;
+        int64_t phase = (first + i) % per_cycle;
+        int in_phase = (count - i + per_cycle - 1) / per_cycle;
+        float sums[CHUNK];
+        float *levels = per_cycle == 1 ? room : sums;
+        for (int c = 0; c < in_phase; c++)
+            levels[c] = pulse[phase] * cycles[c];
+        for (int age = 1; age < settings->pulse_cycles; age++) {
+            float share = pulse[age * per_cycle + phase];
+            for (int c = 0; c < in_phase; c++)
+                levels[c] += share * cycles[c - age];
+        }
+        for (int c = 0; per_cycle > 1 && c < in_phase; c++)
+            room[i + c * per_cycle] = sums[c];
+    }
+    return room;
+}
+
 bool digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int64_t cycles,
                    const float *power, int16_t *trace_codes) {
     const uint64_t trace_seed = mix(mix(settings->seed + GOLDEN_GAMMA) + trace * GOLDEN_GAMMA);
@@ -110,22 +142,16 @@ bool digitise_part(const adc *settings, int64_t trace, int64_t first_cycle, int6
         int used_picks = start % PICKS_PER_WORD; /* by the samples before these */
         int count = stop - start < CHUNK - used_picks ? stop - start : CHUNK - used_picks;
 
-        float held[CHUNK]; /* each cycle's power, once for each of its samples */
-        const float *levels = held;
-        if (samples_per_cycle == 1) {
-            levels = power + (start - first_sample);
-        } else {
-            for (int i = 0; i < count; i++)
-                held[i] = power[(start - first_sample + i) / samples_per_cycle];
-        }
-        is_clipped |= digitise_chunk(settings, levels, random.picks + used_picks, count,
-                                     trace_codes + start);
+        float shaped[CHUNK];
+        const float *levels = levels_of(settings, power, start - first_sample, count, shaped);
+        is_clipped |=
+            digitise_chunk(settings, levels, random.picks + used_picks, count, trace_codes + start);
         start += count;
     }
     return is_clipped;
 }
 
-/* `power` is [traces][cycles], and `codes` is [traces][samples]. */
+/* `power` is [traces][cycles], and `codes` is [traces][samples]. There must be no pulse. */
 void digitise(const adc *settings, int64_t first_trace, int64_t traces, int64_t cycles,
               const float *power, int16_t *codes) {
     for (int64_t row = 0; row < traces; row++)

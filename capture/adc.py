@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ NOISE_ROOM = 7
 
 The largest value in the table of noise is 4.3, so noise alone never clips a sample.
 """
+PULSE_CYCLES = 16
+"""The longest that one cycle's pulse may last."""
 _QUANTILES = 1 << 16
 """adc.c picks each sample's noise from so many values, with 16 random bits."""
 
@@ -45,11 +48,13 @@ class AdcInC(ctypes.Structure):
 
     _fields_ = (
         ("quantiles", ctypes.c_void_p),
+        ("pulse", ctypes.c_void_p),
         ("sigma", ctypes.c_double),
         ("gain", ctypes.c_double),
         ("zero", ctypes.c_double),
         ("top", ctypes.c_int64),
         ("samples_per_cycle", ctypes.c_int64),
+        ("pulse_cycles", ctypes.c_int64),
         ("seed", ctypes.c_int64),
         ("samples", ctypes.c_int64),
     )
@@ -64,7 +69,8 @@ class Adc:
         gain: The codes for each unit of power.
         zero: The code for no power.
         sigma: The standard deviation of the noise, in units of power.
-        samples_per_cycle: The samples of a cycle share its power, and each has its own noise.
+        samples_per_cycle: Each sample has its own noise.
+        pulse: As in adc.h, as float32. Only the emulator applies it; `digitise` takes none.
     """
 
     bits: int
@@ -72,6 +78,9 @@ class Adc:
     zero: float
     sigma: float
     samples_per_cycle: int = 1
+    pulse: Array | None = None
+
+    USUAL_BITS: ClassVar[int] = 12
 
     @property
     def top(self) -> int:
@@ -82,6 +91,8 @@ class Adc:
         """These settings for adc.c, with the seed of the noise and the length of a trace."""
         return AdcInC(
             quantiles=_quantile_table().ctypes.data,
+            pulse=None if self.pulse is None else self.pulse.ctypes.data,
+            pulse_cycles=0 if self.pulse is None else len(self.pulse),
             sigma=self.sigma,
             gain=self.gain,
             zero=self.zero,
@@ -102,6 +113,7 @@ class Adc:
         Returns:
             int16 codes of shape (n, cycles * samples_per_cycle).
         """
+        assert self.pulse is None
         power = np.ascontiguousarray(power, np.float32)
         count, cycles = power.shape
         codes = np.empty((count, cycles * self.samples_per_cycle), np.int16)

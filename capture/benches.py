@@ -52,6 +52,11 @@ def settings_for(bench: type[Bench], setup: Setup) -> Any:
     return bench.Settings(**values)
 
 
+def takes_setting(variant: Variant, setup: Setup, name: str) -> bool:
+    """Whether the bench that the setup chooses has this setting."""
+    return name in _setting_names(bench_for(variant, setup))
+
+
 def own_settings(bench: Bench) -> dict[str, Any]:
     """A bench's settings that `Setup` has no field for, but for those that it finds by trial."""
     left_out = (*_SHARED_SETTINGS, *bench.found_by_trial)
@@ -117,7 +122,7 @@ def with_earlier_trials(variant: Variant, setup: Setup, earlier: "TraceSet | Cam
 def with_same_window(variant: Variant, setup: Setup, earlier: "TraceSet | Campaign") -> Setup:
     """The setup for traces that can be compared with an earlier set's, sample by sample."""
     setup = with_earlier_trials(variant, setup, earlier)
-    if "samples" in _setting_names(bench_for(variant, setup)):
+    if takes_setting(variant, setup, "samples"):
         return replace(setup, samples=earlier.samples)
     return setup
 

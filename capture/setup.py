@@ -36,6 +36,9 @@ class Setup:
         bitstream: In the lab: the bitstream for a CW305.
         settle: In the lab: the turns of a delay loop before the trigger, up to 9,999,999.
         bench_settings: For a bench that you registered: its settings that are not named above.
+        power_model: On the emulator: `basic`, `stm32f3`, `sam4s`, `strict`, a TOML file, or the
+            `model` of a `calibrate`. By default it is the one fitted to the board's chip, or to
+            its nearest relative.
 
     Example:
         >>> import leakbench as lb
@@ -62,6 +65,7 @@ class Setup:
     bitstream: PathLike | None = None
     settle: int = 0
     bench_settings: Mapping[str, Any] | None = None
+    power_model: Any = None
 
 
 _TEXT = (str, "text")

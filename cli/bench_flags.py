@@ -18,6 +18,9 @@ def _setup(
     opt: Optimisation = "O2",
     protocol: Protocol = "2.1",
     noise: Annotated[float, flag("A multiple of the simulated noise; 0 for none [1].")] = 1.0,
+    power_model: Annotated[
+        str | None, flag("basic, stm32f3, sam4s, strict or a TOML file [the board's].")
+    ] = None,
     samples: Annotated[int | None, flag("Samples in a trace [the whole operation].")] = None,
     samples_per_cycle: Annotated[int | None, flag("[1 in simulation; the scope's own]")] = None,
     nets: Annotated[str, flag("On a netlist, count all nets or the registers [all].")] = "all",
@@ -48,6 +51,7 @@ def _setup(
         opt=opt,
         protocol=protocol,
         noise=noise,
+        power_model=power_model,
         samples=samples,
         samples_per_cycle=samples_per_cycle,
         nets=nets,

@@ -115,7 +115,14 @@ class Assessment(Result):
             count: The most lines to show.
         """
         titles = ("line", "function", "instruction", "cause", "|t|", "samples")
-        return table(titles, [_site_row(site) for site in self.sites[:count]], left=4)
+        shown = self.sites[:count]
+        text = table(titles, [_site_row(site) for site in shown], left=4)
+        lines_by_fix: dict[str, list[str]] = {}
+        for site in shown:
+            lines_by_fix.setdefault(site.fix, []).append(site.where)
+        for fix, lines in lines_by_fix.items():
+            text += f"\nUsual fix for {', '.join(dict.fromkeys(lines))}: {fix}"
+        return text
 
     def __str__(self) -> str:
         _, _, below_headline = str(self.worst).partition("\n")

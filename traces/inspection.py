@@ -1,6 +1,7 @@
 """What `info` says of a set: what was understood, and what would spoil an analysis."""
 
 import html
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -62,6 +63,8 @@ class Summary:
             "fields": fields or "none",
             **self.meta,
         }
+        if words := power_model_words(self.meta):
+            facts["power_model"] = words
         if not facts.get("over_range"):
             facts.pop("over_range", None)
         if self.consistent:
@@ -72,6 +75,14 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def power_model_words(meta: Mapping[str, Any]) -> str | None:
+    """The name of the power model that made a set, with any caveat; None if it has no name."""
+    model = meta.get("power_model")
+    if not isinstance(model, dict) or "name" not in model:
+        return None
+    return f"{model['name']} ({model['caveat']})" if "caveat" in model else str(model["name"])
 
 
 def info(source: Source, *, verify: bool = False) -> Summary:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...common.files import PathLike
 from ...traces import TraceSet
+from ...traces.inspection import power_model_words
 from . import figures
 
 RESULT_VERSION = 1
@@ -49,4 +50,7 @@ def source_of(traces: TraceSet) -> dict[str, Any]:
 def origin(source: dict[str, Any]) -> str:
     """A few words on where the traces came from."""
     name = str(source.get("variant") or source.get("name") or "")
-    return f"{name}, simulated" if source.get("simulated") else name
+    if not source.get("simulated"):
+        return name
+    model = power_model_words(source)
+    return f"{name}, simulated with the power model {model}" if model else f"{name}, simulated"

@@ -14,9 +14,9 @@ from ..bench import Bench
 from ..link.target import requests
 from ..plans import Plan
 from ..windows import flags_for, window_and_samples
-from . import model
 from .host import Host, boot, naming_the_line
 from .machine import Machine
+from .model_files import ModelChoice, as_metadata, get_model
 from .recordings import Keep, Recording, Sampling
 
 _BATCH_STEP = 128
@@ -37,6 +37,7 @@ class EmulatorSettings:
     noise: float
     samples: int | None
     samples_per_cycle: int | None
+    power_model: ModelChoice
 
 
 class EmulatorBench(Bench):
@@ -55,6 +56,7 @@ class EmulatorBench(Bench):
     works_ahead = True
     locates_leaks = True
     measures_key_loading = True
+    found_by_trial = ("power_model",)  # so that a resumed capture keeps the one that it began with
 
     def __init__(self, variant: Variant, plan: Plan, settings: EmulatorSettings) -> None:
         super().__init__(variant, plan, settings)
@@ -67,10 +69,10 @@ class EmulatorBench(Bench):
         )
         self.known_image = self.image
         samples_per_cycle = settings.samples_per_cycle or 1
-        self._adc = model.adc_for(model.NOISE * check_noise(settings.noise), samples_per_cycle)
-        self.power_model = model.BASIC
+        self.power_model = get_model(settings.power_model, self.image.board)
+        self._adc = self.power_model.adc_for(check_noise(settings.noise), samples_per_cycle)
 
-        self._host = Host(self.image, plan)
+        self._host = Host(self.image, plan, self.power_model)
         # Workers leave out each other's traces, which only firmware without a memory allows.
         self.parallel = not self._host.machine.turns.has_shown_memory
 
@@ -90,7 +92,7 @@ class EmulatorBench(Bench):
             "noise": self.settings.noise,
             "samples_per_cycle": self._adc.samples_per_cycle,
             "adc_bits": self._adc.bits,
-            "power_model": dict(self.power_model.weights) | {"sigma": self._adc.sigma},
+            "power_model": as_metadata(self.power_model, self.image.board, self._adc.sigma),
         }
 
     def measure(self, first: int, inputs: Batch) -> Batch:
@@ -125,7 +127,7 @@ class EmulatorBench(Bench):
         """A machine of its own, and the cycles that it takes to load a key."""
         [frame] = requests(self.image.protocol, self.plan.fixed_values, ["key"])
         with naming_the_line(self.image):
-            machine = boot(self.image)
+            machine = boot(self.image, self.power_model)
             return machine, int(machine.record(frame, Keep(ignores_trigger=True)).cycles[0])
 
     def close(self) -> None:

@@ -21,10 +21,23 @@ INSTRUCTION_SETS = {"cortex-m0": 0, "cortex-m4": 1}
 """Each core's number in arm/instruction.h: ARMv6-M, and ARMv7E-M."""
 
 _FLAG_Z = S0 + 33
+_SHIFT = 11
+"""The operation of a shift by a register. Those before it can shift an operand by a constant."""
 _VECTOR_TABLE = struct.Struct("<II")
 """The first two words of flash: the initial stack pointer, and where to start."""
 _PERIPHERALS = range(0x4000_0000, 0x6000_0000)
 _SYSTEM_CONTROL = range(0xE000_0000, 0xE001_0000)
+
+
+class TimingInC(ctypes.Structure):
+    """C's `timing`."""
+
+    _fields_ = (
+        ("refill_cycles", c_uint8),
+        ("unaligned_target_cycles", c_uint8),
+        ("store_cycles", c_uint8),
+        ("addresses_first", c_uint8),
+    )
 
 
 class Instruction(ctypes.Structure):
@@ -48,6 +61,8 @@ class Instruction(ctypes.Structure):
         ("a", c_uint8),
         ("operand_a", c_uint8),
         ("operand_b", c_uint8),
+        ("misread_a", c_uint8),
+        ("misread_b", c_uint8),
         ("shift", c_uint8),
         ("amount", c_uint8),
         ("width", c_uint8),
@@ -61,6 +76,17 @@ class Instruction(ctypes.Structure):
         return kinds()[self.kind] == "load"
 
     @property
+    def has_result(self) -> bool:
+        """Whether it computes a value, if only for the flags."""
+        return kinds()[self.kind] != "branch" and (self.d != NO_REGISTER or self.flags != 0)
+
+    @property
+    def shifts(self) -> bool:
+        """Whether it sends an operand through the shifter."""
+        is_shifted = self.shift != 0 or self.amount != 0
+        return self.operation == _SHIFT or (self.operation < _SHIFT and is_shifted)
+
+    @property
     def registers_written(self) -> list[int]:
         """Its results, and then the registers that it loads."""
         results = [number for number in (self.d, self.d2) if number not in (NO_REGISTER, PC)]
@@ -71,7 +97,7 @@ class Instruction(ctypes.Structure):
 
 def decode(code: bytes, address: int, cpu: str) -> Instruction | None:
     """The instruction with which `code` begins, or None if this core lacks it."""
-    halfwords = int.from_bytes(code[:LONGEST_INSTRUCTION_BYTES], "little")
+    halfwords = int.from_bytes(code[: 2 * LONGEST_INSTRUCTION_BYTES], "little")
     instruction = Instruction()
     is_known = native.call(
         library().arm_decode, INSTRUCTION_SETS[cpu], address, halfwords, ctypes.byref(instruction)

@@ -4,7 +4,7 @@ import ctypes
 import weakref
 from collections.abc import Callable
 from ctypes import c_int64, c_uint32
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -124,8 +124,9 @@ class Engine:
 
         # C keeps pointers to all of these.
         flash_bytes = board.flash_kib * 1024
-        self.flash = flash.ljust(flash_bytes + WORD_BYTES, _ERASED)
+        self.flash = flash.ljust(flash_bytes + 2 * WORD_BYTES, _ERASED)
         self._weights, self._constants = power_model.in_c()
+        self._timing = cortex_m.TimingInC(**asdict(power_model.timing))
         self._wiring = Wiring()
         self._forked_from: tuple[Array, Array] | None = None
         on_peripheral = weakref.WeakMethod(self._on_peripheral)  # so that no cycle holds C's memory
@@ -134,6 +135,7 @@ class Engine:
             flash=np.frombuffer(self.flash, np.uint8).ctypes.data,
             weights=self._weights.ctypes.data,
             constants=self._constants.ctypes.data,
+            timing=ctypes.addressof(self._timing),
             wiring=ctypes.pointer(self._wiring),
             peripheral=PeripheralCallback(lambda *access: on_peripheral()(*access)),  # pyright: ignore[reportOptionalCall]
             flash_start=board.flash_start,

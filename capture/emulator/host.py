@@ -16,6 +16,7 @@ from ..link.target import requests, split_output
 from ..plans import PILOT, Plan
 from .engine import FirmwareError
 from .machine import Machine
+from .model import PowerModel
 from .recordings import Keep, Recording
 
 _TRIAL_RUNS = 64
@@ -24,9 +25,9 @@ _CATCH_UP_TRACES = 4096
 """So many are served at once on the way to a later trace."""
 
 
-def boot(image: Image) -> Machine:
+def boot(image: Image, power_model: PowerModel | None = None) -> Machine:
     """A machine that runs this image, and is waiting for its first command."""
-    return Machine(image.flash, image.board, BAUD[image.protocol])
+    return Machine(image.flash, image.board, BAUD[image.protocol], power_model=power_model)
 
 
 @contextmanager
@@ -50,14 +51,14 @@ class Host:
         trial_cycles: The cycles of each trial run.
     """
 
-    def __init__(self, image: Image, plan: Plan) -> None:
+    def __init__(self, image: Image, plan: Plan, power_model: PowerModel) -> None:
         self._image = image
         self._plan = plan
         self._framing = FRAMINGS[image.protocol]
         # The plaintext starts the cipher, so it is sent even when it never changes.
         self._sent_each_time = plan.varied | {"plaintext", "masks"}
         with naming_the_line(image):
-            self.machine = self._start()
+            self.machine = self._start(power_model)
         self.trial_cycles = self._run_trials()
         self._before_trace_0 = self.machine.state
         self._next_trace = 0
@@ -79,9 +80,9 @@ class Host:
             )
         return served
 
-    def _start(self) -> Machine:
+    def _start(self, power_model: PowerModel) -> Machine:
         """Boot a machine, and send it the inputs that are the same for every trace."""
-        machine = boot(self._image)
+        machine = boot(self._image, power_model)
         fixed = self._plan.fixed_values
         for frame in requests(self._image.protocol, fixed, fixed.keys() - self._sent_each_time):
             self._parse(machine.send(frame.tobytes()).output)

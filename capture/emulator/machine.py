@@ -12,7 +12,8 @@ from ...firmware import Board
 from . import cortex_m
 from .chips import CHIPS, Chip
 from .engine import Engine, Moment, State
-from .model import BASIC, PowerModel
+from .model import PowerModel
+from .model_files import bundled
 from .native import STATE_REGISTERS, WORD_BYTES
 from .recordings import BUDGET, Keep, Recording
 from .turns import Turns, serve_alone
@@ -48,7 +49,7 @@ class Machine:
         board: Which chip it is, with its memory and its trigger pin.
         baud: The host's rate, which the firmware's UART must match.
         clock_hz: The chip's clock, if it is not the board's usual one.
-        power_model: What weighs its cycles.
+        power_model: What weighs and times its cycles; by default `basic`.
 
     Attributes:
         state: All that it remembers. Keep it, and set it again, to go back to this moment.
@@ -61,10 +62,10 @@ class Machine:
         board: Board,
         baud: float,
         clock_hz: float | None = None,
-        power_model: PowerModel = BASIC,
+        power_model: PowerModel | None = None,
     ) -> None:
         self.board = board
-        new_engine = functools.partial(Engine, flash, board, baud, power_model)
+        new_engine = functools.partial(Engine, flash, board, baud, power_model or bundled("basic"))
         self._engine = new_engine(for_one_lane=True)
         self.turns = Turns(self._engine, new_engine)
 

@@ -68,6 +68,7 @@ class Device(ctypes.Structure):
         ("flash", c_void_p),
         ("weights", c_void_p),
         ("constants", c_void_p),
+        ("timing", c_void_p),
         ("wiring", POINTER(Wiring)),
         ("peripheral", PeripheralCallback),
         ("flash_start", c_uint32),
@@ -127,6 +128,13 @@ def _with_result_types(loaded: ctypes.CDLL) -> ctypes.CDLL:
 def terms() -> tuple[str, ...]:
     """The names of the leakage terms, from the table in lanes/terms.h and in its order."""
     return tuple(library().term_names().decode().lower().split())
+
+
+@functools.cache
+def delays(term: str) -> tuple[int, ...]:
+    """In which cycles a term draws power, counted from the one in which its word is reported."""
+    cycles = library().term_cycles(c_int64(terms().index(term)))
+    return tuple(delay for delay in range(cycles.bit_length()) if cycles >> delay & 1)
 
 
 @functools.cache

@@ -99,6 +99,7 @@ class Recording:
         self.job.capacity = keep.cycles
         self.job.word_cycles = len(chosen_cycles)
         self.job.ignores_trigger = keep.ignores_trigger
+        self._sampling = sampling  # C reads its pulse
         if sampling:
             self.job.adc = ctypes.pointer(sampling.adc.in_c(sampling.seed, samples))
             self.job.first_trace = sampling.first

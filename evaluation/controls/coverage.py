@@ -6,6 +6,7 @@ from ...capture import Bench
 from ...capture.plans import Plan
 from ...firmware import Image
 from ...firmware.tools.symbols import function_starts
+from ...traces.inspection import power_model_words
 from .clean_test import CleanTest
 from .window import busiest_place
 
@@ -31,7 +32,11 @@ def not_covered(tests: list[CleanTest], flow: "Flow | None", judged_order: int) 
     if "delays" in bench.variant.countermeasures or any(test.has_delays for test in tests):
         entries.append("leaks that would show after alignment, as random delays shift the traces")
     if bench.simulated:
-        entries.append(f"a real device, as this is simulation on the {bench.name} bench")
+        model = power_model_words(bench.describe())
+        with_model = f" with the power model {model}" if model else ""
+        entries.append(
+            f"a real device, as this is simulation on the {bench.name} bench{with_model}"
+        )
     return entries
 
 

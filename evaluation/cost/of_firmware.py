@@ -1,12 +1,15 @@
 """What firmware costs, from its image and from running that in the emulator."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...capture import Setup
 from ...capture.emulator.host import boot, naming_the_line
+from ...capture.emulator.model import PowerModel
+from ...capture.emulator.model_files import bundled, get_model
 from ...capture.link.simpleserial import LinkError
 from ...capture.link.target import Target
 from ...ciphers import Cipher
@@ -44,7 +47,7 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     """Build firmware, and emulate it on random messages of each length."""
     image = _build(variant, setup)
     with naming_the_line(image):
-        meter = _Meter(variant, image, cipher)
+        meter = _Meter(variant, image, cipher, _metering_model(setup, image))
         key_cycles = meter.key_setup_cycles()
         messages = {length: meter.message_cost(length) for length in lengths_for(cipher)}
     flash, static_ram = _sizes_without_harness(variant, image, setup)
@@ -71,6 +74,11 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     )
 
 
+def _metering_model(setup: Setup, image: Image) -> PowerModel:
+    """The chosen model's timing. Energy is always in the units of `basic`, so that it compares."""
+    return replace(bundled("basic"), timing=get_model(setup.power_model, image.board).timing)
+
+
 def _build(variant: Variant, setup: Setup) -> Image:
     return compile_image(
         variant, board=setup.board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
@@ -94,12 +102,12 @@ def _flash_without_name(image: Image) -> int:
 class _Meter:
     """An emulated target with a random key, which notes what each request takes."""
 
-    def __init__(self, variant: Variant, image: Image, cipher: Cipher) -> None:
+    def __init__(self, variant: Variant, image: Image, cipher: Cipher, model: PowerModel) -> None:
         self._variant = variant
         self._cipher = cipher
         self._random = np.random.default_rng(0)
         self._operations: list[_Operation] = []
-        self._machine = boot(image)
+        self._machine = boot(image, model)
         self._target = Target(self._exchange, image.protocol, cipher)
         self._key = self._random.bytes(cipher.key_bytes)
         self._target.set_key(self._key)

@@ -109,6 +109,11 @@ def _compare_builds(current: Measurement, baseline: Measurement, into: Compariso
             f"The toolchain differs from the baseline's: {current.toolchain}, and was "
             f"{baseline.toolchain}."
         )
+    if baseline.power_model not in (None, current.power_model):
+        into.drift.append(
+            f"The power model is {current.power_model}, and the baseline's was "
+            f"{baseline.power_model}."
+        )
     if current.cycles < (1 - _CYCLES_LOST) * baseline.cycles:
         into.drift.append(
             f"Cycles fell by over a quarter, from {baseline.cycles:,} in the baseline to "

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field, replace
 from ...analysis.leakage.verdicts import NO_LEAK
 from ...analysis.recovery.cpa_result import CpaResult
 from ...capture import Inputs
+from ...capture.benches import takes_setting
+from ...capture.emulator.model_files import get_model, label_of
 from ...common.errors import InputError
+from ...firmware.tools.board import DEFAULT_BOARD, get_board
 from ..assessment import Assessment, assess_inputs
 from ..cost.footprint import Cost, measure_cost
 from ..runs import Runs
@@ -41,6 +44,7 @@ class Measurement:
         horizons: The traces that each of those runs had. Empty in a baseline of version 1.
         asked: The check's expectations and settings, by their keys in a suite. Empty in a baseline
             of version 1.
+        power_model: The emulator's. None on any other bench, and in a baseline of version 1.
     """
 
     toolchain: str
@@ -54,6 +58,7 @@ class Measurement:
     disclosures: list[int | None] = field(default_factory=list)
     horizons: list[int] = field(default_factory=list)
     asked: Terms = field(default_factory=dict)
+    power_model: str | None = None
 
     @property
     def runs(self) -> Runs:
@@ -126,6 +131,7 @@ class Evidence:
             cycles=self.cost.cycles,
             size=self.cost.flash or self.cost.area_ge or 0,
             asked=self.check.terms,
+            power_model=power_model_of(self.check),
         )
         if self.assessment is not None:
             test = self.assessment.worst
@@ -145,6 +151,15 @@ class Evidence:
                 horizons=runs.horizons,
             )
         return measurement
+
+
+def power_model_of(check: Check) -> str | None:
+    """The label of the power model with which a check runs, if its bench takes one."""
+    if not takes_setting(check.variant, check.setup, "power_model"):
+        return None
+    return label_of(
+        get_model(check.setup.power_model, get_board(check.setup.board or DEFAULT_BOARD))
+    )
 
 
 def gather_evidence(check: Check, seed: int) -> Evidence:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ...common import progress
@@ -13,7 +14,7 @@ from .baseline import Baseline, read_baseline, write_baseline
 from .comparison import Comparison, compare_with_match
 from .expectations import broken_expectations
 from .matching import Match, match_checks
-from .measurement import Evidence, gather_evidence
+from .measurement import Evidence, gather_evidence, power_model_of
 from .result import FILES, GateResult, Outcome
 from .suite import Check, Suite, read_suite
 
@@ -57,7 +58,8 @@ def regress(
 
     Example:
         >>> import leakbench as lb
-        >>> from pathlib import Path
+        >>> from dataclasses import replace
+    from pathlib import Path
         >>> _ = Path("leakbench.toml").write_text('''
         ... [[check]]
         ... variant = "aes32"
@@ -84,10 +86,20 @@ def regress(
     strict = strict or loaded_suite.strict
     matches = None if baseline is None else match_checks(loaded_suite.checks, baseline)
 
-    outcomes = _run_checks(loaded_suite.checks, matches, seed, strict)
+    checks = loaded_suite.checks
+    notes = []
+    if baseline and not any(entry.power_model for entry in baseline.values()):
+        checks = [_with_basic_model(check) for check in checks]
+        if checks != loaded_suite.checks:
+            notes.append(
+                "The baseline is from before there were several power models, so checks that name "
+                f"none keep `basic`. That misses leaks which real chips have: {option('update', True)} "
+                "moves them to each board's own model."
+            )
+
+    outcomes = _run_checks(checks, matches, seed, strict)
 
     failures = []
-    notes = []
     if update:
         notes.append(_update_baseline(loaded_suite.baseline, outcomes))
     elif strict:
@@ -102,6 +114,12 @@ def regress(
     if folder is not None:
         result.save(folder, force=force)
     return result
+
+
+def _with_basic_model(check: Check) -> Check:
+    if check.setup.power_model is not None or power_model_of(check) is None:
+        return check
+    return replace(check, setup=replace(check.setup, power_model="basic"))
 
 
 def _run_checks(

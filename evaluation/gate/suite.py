@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ...capture import Inputs, Setup
+from ...capture.emulator.model_files import get_model, is_file_name
 from ...common import plugins
 from ...common.errors import InputError, choose, unknown
 from ...common.settings import Number, Texts, as_list, checked_values, parse, read_toml
 from ...firmware import VARIANTS, Variant, get_board, get_variant
+from ...firmware.tools.board import DEFAULT_BOARD
 from ...firmware.tools.toolchain import COMPILERS, OPTIMISATIONS
 from ..assessment import FIXED_VALUES
 from .terms import DEFAULTS, KEYS_IN_NAME, Terms, distinct_names
@@ -101,6 +103,7 @@ class _BenchKeys:
     board: str | None = None
     protocol: str | None = None
     noise: Number | None = None
+    power_model: str | None = None
     nets: str | None = None
     samples: int | None = None
     samples_per_cycle: int | None = None
@@ -270,6 +273,10 @@ def _setup(keys: _CheckKeys, folder: Path) -> Setup:
     settings = _given(keys, [each.name for each in fields(_BenchKeys)])
     if keys.bitstream is not None:
         settings["bitstream"] = folder / keys.bitstream
+    if keys.power_model is not None:
+        if is_file_name(keys.power_model):
+            settings["power_model"] = folder / keys.power_model
+        get_model(settings["power_model"], get_board(DEFAULT_BOARD))  # so that it fails early
     return Setup(**settings)
 
 

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 Terms = dict[str, Any]
 
-KEYS_IN_NAME = ("cipher", "board", "bench", "noise", "nets", "rng", "message_bytes")
+KEYS_IN_NAME = ("cipher", "board", "bench", "noise", "nets", "rng", "message_bytes", "power_model")
 """Where a suite gives these, they are part of a check's name. A baseline of version 1 has no other
 record of them."""
-SUBJECT_KEYS = ("build", "cipher", "board", "bench", "rng")
+SUBJECT_KEYS = ("build", "cipher", "board", "bench", "rng", "power_model")
 """Checks that differ in any of these measure different things, and are never compared."""
 DEFAULTS: Terms = {"noise": 1, "nets": "all", "rng": "on", "order": 1, "associated_bytes": 0}
 

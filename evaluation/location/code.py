@@ -25,6 +25,7 @@ class Code:
 
     def __init__(self, bench: EmulatorBench) -> None:
         self._bench = bench
+        self.addresses_first = bench.power_model.timing.addresses_first
         self.place = functools.cache(Symbols(bench.image.elf).place)
         self.instruction = functools.cache(self._decode)
 

@@ -10,13 +10,12 @@ from ...capture import Campaign
 from ...capture.emulator.bench import EmulatorBench
 from ...common.arrays import Array
 from ...firmware.tools.symbols import Place
-from .causes import Cause, cause_of
+from .causes import BRANCH, Cause, cause_of
 from .code import Code, source_around
-from .replay import fixed_group_takes_one_path, replay_traces
+from .replay import Replay, fixed_group_takes_one_path, replay_traces
 
 _MOST_CYCLES = 3000
 """Only the strongest so many cycles are explained. In unprotected code nearly every cycle leaks."""
-_BRANCH = Cause("the path taken depends on the data")
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class LeakSite:
         max_t: The largest |t| among the line's samples.
         samples: The line's leaking samples, in rising order.
         source: The source around the line, by line number. Empty if the file is not at hand.
+        fix: What usually mends a leak of this cause.
     """
 
     function: str
@@ -44,6 +44,7 @@ class LeakSite:
     max_t: float
     samples: list[int]
     source: dict[int, str]
+    fix: str = ""
 
     @property
     def where(self) -> str:
@@ -75,7 +76,7 @@ def locate(running: Campaign, finding: Finding, timing: Finding | None) -> list[
     if replay.fork is not None and _data_steers_the_path(bench, timing):
         branch_address = int(replay.path[replay.fork - 1])
         peak = max(finding.max_t, timing.max_t) if timing else finding.max_t
-        sites.append(_site(code, branch_address, _BRANCH, peak, [replay.fork * samples_per_cycle]))
+        sites.append(_site(code, branch_address, BRANCH, peak, [replay.fork * samples_per_cycle]))
         # After the branch the traces are out of step, so every later sample differs for that alone.
         leaking = leaking[leaking // samples_per_cycle < replay.fork]
         # Weaker samples have moved up in place of those dropped, and need explaining too.
@@ -83,10 +84,10 @@ def locate(running: Campaign, finding: Finding, timing: Finding | None) -> list[
         if not np.isin(kept_cycles, cycles).all():
             replay = replay_traces(bench, kept_cycles)
 
-    for samples in _by_line(code, replay.path, leaking[:most_samples], samples_per_cycle):
+    for samples in _by_line(code, replay, leaking[:most_samples], samples_per_cycle):
         strongest = samples[0]
-        cycle = strongest // samples_per_cycle
-        cause = cause_of(code, replay.path, cycle, replay.strongest_term(cycle))
+        cycle, term = replay.origin(strongest // samples_per_cycle)
+        cause = cause_of(code, replay.path, cycle, term)
         peak = float(abs(finding.t[strongest]))
         sites.append(_site(code, int(replay.path[cycle]), cause, peak, sorted(samples)))
     return sites
@@ -105,11 +106,12 @@ def _data_steers_the_path(bench: EmulatorBench, timing: Finding | None) -> bool:
     return fixed_group_takes_one_path(bench)
 
 
-def _by_line(code: Code, path: Array, samples: Array, samples_per_cycle: int) -> list[list[int]]:
+def _by_line(code: Code, replay: Replay, samples: Array, samples_per_cycle: int) -> list[list[int]]:
     """The samples, grouped by their source line. Both the groups and their members keep order."""
     by_place: dict[Place, list[int]] = {}
     for sample in samples.tolist():
-        address = int(path[sample // samples_per_cycle])
+        cycle, _ = replay.origin(sample // samples_per_cycle)
+        address = int(replay.path[cycle])
         if address != 0:  # or the operation has already ended
             by_place.setdefault(code.place(address), []).append(sample)
     return list(by_place.values())
@@ -131,4 +133,5 @@ def _site(code: Code, address: int, cause: Cause, max_t: float, samples: list[in
         max_t=max_t,
         samples=samples,
         source=source_around(place),
+        fix=cause.fix,
     )

@@ -9,16 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...capture.emulator.bench import EmulatorBench
-from ...capture.emulator.native import terms
+from ...capture.emulator.model import PowerModel
+from ...capture.emulator.native import delays, terms
 from ...capture.emulator.recordings import Keep
 from ...common.arrays import Array, hamming_weights
 
 _TRACES = 1024
 """More traces would tell smaller effects from the randomness of the data, and take longer."""
-_BATCH = 128
+_BATCH = 64
 """The traces that are held at once, each with several values for every cycle."""
 _STANDARD_ERRORS = 5
 """How far the groups' paths must differ. It is high because every cycle is tested."""
+_CLEAR_DIFFERENCE = 4
+"""In standard errors. A heavy term's chance difference must not outweigh a light one's real one."""
+_FAINT_SHARE = 0.1
 _FIXED = 0
 _RANDOM = 1
 
@@ -29,28 +33,40 @@ class Replay:
 
     Attributes:
         cycles: The cycles that were examined, in rising order.
-        effects: Shape (cycles, terms): what each term of the power model adds to the difference
-            between the groups' mean power.
+        differences: Shape (cycles, terms): by how many bits the groups' mean words differ.
+        is_clear: The same shape: whether that is more than chance.
+        reach: Shape (ages, terms): what a bit of a term's word adds to the power so many cycles on.
         path: The path of one trace of the fixed group.
         fork: The first cycle in which the path taken tells the groups apart, if there is one.
     """
 
     cycles: Array
-    effects: Array
+    differences: Array
+    is_clear: Array
+    reach: Array
     path: Array
     fork: int | None
 
-    def strongest_term(self, cycle: int) -> str:
-        """The term of the power model that parts the groups most in one of the examined cycles."""
-        effects = self.effects[np.searchsorted(self.cycles, cycle)]
-        return terms()[int(np.abs(effects).argmax())]
+    def origin(self, cycle: int) -> tuple[int, str]:
+        """The cycle and the term whose word does most to part the groups in a leaking cycle."""
+        ages = np.arange(min(len(self.reach), cycle + 1))
+        rows = np.searchsorted(self.cycles, cycle - ages)
+        effects = np.abs(self.differences[rows] * self.reach[ages])
+        clear_effects = effects * self.is_clear[rows]
+        if clear_effects.any():
+            effects = clear_effects
+        age, term = np.unravel_index(effects.argmax(), effects.shape)
+        return cycle - int(age), terms()[term]
 
 
-def replay_traces(bench: EmulatorBench, cycles: Array) -> Replay:
-    """Compare the groups of the bench's plan: their power in these cycles, and their paths."""
+def replay_traces(bench: EmulatorBench, leaking_cycles: Array) -> Replay:
+    """Compare the groups of the bench's plan: what reaches into these cycles, and their paths."""
+    reach = _reach(bench.power_model)
+    cycles = np.unique(np.maximum(leaking_cycles[:, None] - np.arange(len(reach)), 0))
     # Each of these has a row for each group.
     counts = np.zeros(2)
-    term_sums = np.zeros((2, len(cycles), len(terms())))
+    sums = np.zeros((2, len(cycles), len(terms())))
+    squares = np.zeros_like(sums)
     on_path = np.zeros((2, bench.window))
     path = None
     keep = Keep(bench.window, addresses=True, words_at=cycles)
@@ -64,13 +80,37 @@ def replay_traces(bench: EmulatorBench, cycles: Array) -> Replay:
         for group in (_FIXED, _RANDOM):
             rows = inputs["group"] == group
             counts[group] += rows.sum()
-            term_sums[group] += set_bits[rows].sum(axis=0)
+            sums[group] += set_bits[rows].sum(axis=0, dtype=np.uint32)
+            squares[group] += np.square(set_bits[rows], dtype=np.uint16).sum(
+                axis=0, dtype=np.uint32
+            )
             on_path[group] += (recording.addresses[rows] == path).sum(axis=0)
     assert path is not None
-    differences = term_sums[_FIXED] / counts[_FIXED] - term_sums[_RANDOM] / counts[_RANDOM]
-    weights, _ = bench.power_model.in_c()
-    effects = differences * weights
-    return Replay(cycles=cycles, effects=effects, path=path, fork=_first_fork(on_path, counts))
+    sizes = counts[:, None, None]
+    means = sums / sizes
+    differences = means[_FIXED] - means[_RANDOM]
+    standard_errors = np.sqrt(((squares / sizes - means**2).clip(0) / sizes).sum(axis=0))
+    return Replay(
+        cycles=cycles,
+        differences=differences,
+        is_clear=np.abs(differences) > _CLEAR_DIFFERENCE * standard_errors,
+        reach=reach,
+        path=path,
+        fork=_first_fork(on_path, counts),
+    )
+
+
+def _reach(model: PowerModel) -> Array:
+    """See `Replay.reach`. The faint end of a pulse is left out."""
+    pulse = model.pulse_at(1)[:, 0]
+    strong = np.flatnonzero(np.abs(pulse) >= _FAINT_SHARE * np.abs(pulse).max())
+    pulse = pulse[: strong.max() + 1]
+    latest = max(delays(term)[-1] for term, weight in model.weights.items() if weight)
+    reach = np.zeros((latest + len(pulse), len(terms())))
+    for term, weight in model.weights.items():
+        for delay in delays(term) if weight else ():
+            reach[delay : delay + len(pulse), terms().index(term)] += weight * pulse
+    return reach
 
 
 def _first_fork(on_path: Array, counts: Array) -> int | None:

@@ -24,6 +24,7 @@ class Board:
         clock_hz: The clock that the firmware expects from the scope. Its baud rate depends on it.
         programmer: The class in `chipwhisperer.programmers` that writes its flash.
         reset_seconds: How long the lab bench waits at each step of a reset.
+        power_model: The emulator's default: the one fitted to this chip, or to its nearest relative.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Board:
     clock_hz: float = 7.37e6
     programmer: str = "STM32FProgrammer"
     reset_seconds: float = 0.05
+    power_model: str = "stm32f3"
 
 
 BOARDS = [
@@ -87,6 +89,7 @@ BOARDS = [
         flash_start=0x0040_0000,
         programmer="SAM4SProgrammer",
         reset_seconds=0.25,
+        power_model="sam4s",
     ),
 ]
 DEFAULT_BOARD = "CWLITEARM"

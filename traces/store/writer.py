@@ -260,7 +260,18 @@ def _changed_settings(stored: Mapping[str, Any], current: Mapping[str, Any]) -> 
     """How two sets' `meta` differ. Another version of leakbench may carry a set on."""
     names = (stored.keys() | current.keys()) - {"leakbench"}
     return [
-        f"{name} was {stored.get(name)} and is now {current.get(name)}"
+        f"{name} was {_shown(stored.get(name))} and is now {_shown(current.get(name))}"
         for name in sorted(names)
-        if stored.get(name) != current.get(name)
+        if not _is_same_setting(stored.get(name), current.get(name))
     ]
+
+
+def _is_same_setting(stored: Any, current: Any) -> bool:
+    """A table from before it had a name is the same if all that it says still holds."""
+    if isinstance(stored, dict) and isinstance(current, dict) and "name" in current.keys() - stored:
+        return stored.items() <= current.items()
+    return stored == current
+
+
+def _shown(setting: Any) -> Any:
+    return setting.get("name", setting) if isinstance(setting, dict) else setting

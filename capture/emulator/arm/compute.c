@@ -36,6 +36,7 @@ INLINE const row *shifted(engine *e, const instruction *op, const row *m, row *s
         EACH_VECTOR (v, &e->active)
             out[v] = m->vector[v] >> 1 | e->registers[FLAG_C].vector[v] >> 31 << 31;
     }
+    show_shifted(e, scratch);
     return scratch;
 }
 
@@ -199,6 +200,7 @@ void compute(engine *e, const instruction *op, bool sets_flags, row *result) {
         break;
     case SHIFT:
         shift_by_register(e, op, n, m, sets_flags, result);
+        show_shifted(e, result);
         break;
     case EXTRACT:
         extract(e, op, n, m, result);
@@ -216,6 +218,7 @@ void compute(engine *e, const instruction *op, bool sets_flags, row *result) {
         EACH_VECTOR (v, &e->active)
             result->vector[v] = reversed(op->operation, m->vector[v]);
     }
+    show_result(e, result);
     if (sets_flags) {
         assign(&e->active, &e->registers[FLAG_N], result);
         assign(&e->active, &e->registers[FLAG_Z], result);

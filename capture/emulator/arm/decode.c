@@ -131,11 +131,25 @@ static void derive_the_rest(instruction *op, int set) {
     }
 }
 
+/* The register that other bits name in the place where this encoding has `number`. */
+static uint8_t named_in_same_place(const decoding *in, int number, uint32_t other_bits) {
+    decoding misread = *in;
+    misread.bits = other_bits;
+    for (const char *letter = "xnm"; *letter; letter++)
+        if (number < S0 && has_field(in, *letter) && field(in, *letter) == (uint32_t)number)
+            return field(&misread, *letter);
+    return NO_REGISTER;
+}
+
+/* The bits of an instruction of this size, from the lowest of `halfwords` on. */
+static uint32_t bits_of(uint64_t halfwords, int size) {
+    uint32_t first = (uint16_t)halfwords;
+    return size == 4 ? first << 16 | (uint16_t)(halfwords >> 16) : first;
+}
+
 int arm_decode(int64_t set, int64_t address, int64_t halfwords, instruction *op) {
-    uint16_t first = halfwords;
-    uint16_t second = halfwords >> 16;
-    int size = first >= FIRST_OF_TWO_HALFWORDS ? 4 : 2;
-    uint32_t bits = size == 4 ? (uint32_t)first << 16 | second : first;
+    int size = (uint16_t)halfwords >= FIRST_OF_TWO_HALFWORDS ? 4 : 2;
+    uint32_t bits = bits_of(halfwords, size);
     const encoding *entry = find_encoding(set, bits, size);
     if (!entry)
         return 0;
@@ -147,6 +161,9 @@ int arm_decode(int64_t set, int64_t address, int64_t halfwords, instruction *op)
     if (entry->finish && !entry->finish(&in))
         return 0;
     derive_the_rest(&decoded, set);
+    uint32_t next_bits = bits_of((uint64_t)halfwords >> 8 * size, size);
+    decoded.misread_a = named_in_same_place(&in, decoded.operand_a, next_bits);
+    decoded.misread_b = named_in_same_place(&in, decoded.operand_b, next_bits);
     *op = decoded;
     return 1;
 }

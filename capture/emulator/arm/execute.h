@@ -2,8 +2,7 @@
 #ifndef EXECUTE_H
 #define EXECUTE_H
 
-#include "../lanes/recorder.h"
-#include "instruction.h"
+#include "leakage.h"
 
 /* A group's context: the state of an IT block, and above it 1 more than the number of the register
  * that the last instruction loaded, if that was a load that the next may overlap. */
@@ -47,11 +46,17 @@ INLINE const row *operand(engine *e, int number, uint32_t constant) {
     return &e->registers[number];
 }
 
+INLINE const timing *timing_of(const engine *e) {
+    return e->device.timing;
+}
+
 INLINE void write_register(engine *e, int number, row *values) {
     if (number == SP) /* which has no lowest two bits */
         EACH_VECTOR (v, &e->active)
             values->vector[v] &= ~3u;
-    overwrite(e, TERM_REGISTER, &e->registers[number], values);
+    row changed;
+    replace(&e->active, &e->registers[number], values, &changed);
+    show_overwritten(e, &changed);
 }
 
 /* Sign-extends the lowest `bits` of each lane. */

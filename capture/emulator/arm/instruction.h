@@ -149,6 +149,7 @@ typedef struct {
     uint8_t d, d2;                /* the registers that it writes, other than by loading them */
     uint8_t n, m, a;              /* those that it reads */
     uint8_t operand_a, operand_b; /* what drives the two operand buses */
+    uint8_t misread_a, misread_b; /* what the next instruction's bits name in their places */
     uint8_t shift, amount;
     uint8_t width;     /* the bits of a field, or of each register's transfer */
     uint8_t transfers; /* the entries of `moved` in use */
@@ -158,7 +159,18 @@ typedef struct {
 /* The instruction sets. */
 enum { ARMV6_M, ARMV7E_M };
 
-/* Decodes the instruction at an address. `halfwords` has its first one in the lower half. Returns
+/* What the manuals leave open, and a power model settles. */
+typedef struct {
+    uint8_t refill_cycles;           /* to fill the pipeline again after a jump */
+    uint8_t unaligned_target_cycles; /* more, if it lands on 32 bits that lie across two words */
+    uint8_t store_cycles;            /* more for a store of one register */
+    /* 0: an instruction's transfers take its last cycles, and a load or store can be the shorter
+     * for a load before it. 1: they take its first cycles, as their addresses do, and it is the
+     * load before that is the shorter. */
+    uint8_t addresses_first;
+} timing;
+
+/* Decodes the instruction at an address. `halfwords` has four, the first at the bottom. Returns
  * 0 if the set lacks it, or if Arm leaves its result unpredictable. */
 int arm_decode(int64_t set, int64_t address, int64_t halfwords, instruction *op);
 

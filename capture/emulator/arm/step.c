@@ -2,7 +2,28 @@
  * There are no exceptions or interrupts, so whatever would raise one is a failure. */
 #include "execute.h"
 
-enum { REFILL_CYCLES = 2 }; /* to fill the pipeline again after a jump */
+enum { DISCARDED_INSTRUCTIONS = 2 }; /* those that are in the pipeline behind a jump */
+
+static int set_of(const engine *e) {
+    return e->device.core == arm_core(ARMV6_M) ? ARMV6_M : ARMV7E_M;
+}
+
+OUT_OF_LINE void decode_from_flash(const engine *e, uint32_t address, instruction *op) {
+    uint32_t offset = address - e->device.flash_start;
+    int64_t halfwords;
+    memcpy(&halfwords, e->device.flash + offset, sizeof halfwords);
+    arm_decode(set_of(e), address, halfwords, op);
+}
+
+/* The instruction at an address in flash. NULL if there is none there, or the core lacks it. */
+INLINE const instruction *instruction_in_flash(const engine *e, uint32_t address) {
+    if (!in_flash(e, address, 2))
+        return NULL;
+    instruction *op = (instruction *)e->decoded + (address - e->device.flash_start) / 2;
+    if (op->operation == UNDECODED)
+        decode_from_flash(e, address, op);
+    return op->operation != UNDECODED && in_flash(e, address, op->size) ? op : NULL;
+}
 
 static lane_set lanes_where(const engine *e, int condition) {
     const selection *active = &e->active;
@@ -38,9 +59,40 @@ static lane_set lanes_where(const engine *e, int condition) {
     return condition & 1 ? all ^ holds : holds; /* an odd condition is the opposite of the last */
 }
 
+INLINE int refill_cycles(const engine *e, uint32_t target) {
+    const timing *cycles = timing_of(e);
+    if (cycles->unaligned_target_cycles && target % WORD_BYTES != 0) {
+        const instruction *first = instruction_in_flash(e, target);
+        if (first && first->size == WORD_BYTES)
+            return cycles->refill_cycles + cycles->unaligned_target_cycles;
+    }
+    return cycles->refill_cycles;
+}
+
+/* While the pipeline refills, the instructions behind the jump get as far as their operands. */
+OUT_OF_LINE void refill_and_discard(engine *e, const instruction *op, lane_set lanes, int cycles) {
+    lane_set all = e->active.lanes;
+    select_lanes(&e->active, lanes);
+    uint32_t address = e->address + op->size;
+    for (int slot = 0; slot < DISCARDED_INSTRUCTIONS; slot++) {
+        if (cycles-- > 0)
+            begin_cycle(e, KIND_STALL, lanes);
+        const instruction *discarded = instruction_in_flash(e, address);
+        if (discarded) {
+            show_discarded(e, discarded);
+            address += discarded->size;
+        }
+    }
+    spend_cycles(e, KIND_STALL, lanes, cycles);
+    select_lanes(&e->active, all);
+}
+
 /* Sends some of the running lanes to an address. */
 INLINE void send_lanes(engine *e, const instruction *op, lane_set lanes, uint32_t address) {
-    spend_cycles(e, KIND_STALL, lanes, REFILL_CYCLES);
+    if (weighs(e, TERM_DISCARDED))
+        refill_and_discard(e, op, lanes, refill_cycles(e, address));
+    else if (e->recorder.is_on)
+        spend_cycles(e, KIND_STALL, lanes, refill_cycles(e, address));
     group *running = &e->running;
     uint8_t depth = running->depth;
     if (op->d == LR)
@@ -159,8 +211,10 @@ OUT_OF_LINE void lane_by_lane(engine *e, const instruction *op) {
         low.lane[lane] = result;
         high.lane[lane] = result >> 32;
     }
-    if (op->d != NO_REGISTER)
+    if (op->d != NO_REGISTER) {
+        show_result(e, &low);
         write_register(e, op->d, &low);
+    }
     if (op->d2 != NO_REGISTER)
         write_register(e, op->d2, &high);
     spend_cycles(e, op->kind, e->active.lanes, op->cycles - 1);
@@ -169,10 +223,21 @@ OUT_OF_LINE void lane_by_lane(engine *e, const instruction *op) {
 }
 
 /* A single load or store overlaps a load before it, unless its address needs the loaded value. */
-INLINE bool overlaps(const instruction *op, uint16_t context) {
-    int just_loaded = (context >> JUST_LOADED_SHIFT) - 1;
-    return op->options & OVERLAPS && just_loaded >= 0 && op->n != just_loaded &&
-           op->m != just_loaded;
+INLINE bool overlaps(const instruction *op, int just_loaded) {
+    return op->options & OVERLAPS && op->n != just_loaded && op->m != just_loaded;
+}
+
+INLINE int transfer_cycles(const engine *e, const instruction *op, uint16_t context) {
+    if (!timing_of(e)->addresses_first) {
+        int just_loaded = (context >> JUST_LOADED_SHIFT) - 1;
+        return just_loaded >= 0 && overlaps(op, just_loaded) ? 1 : op->cycles;
+    }
+    if (op->operation == LOAD && op->options & OVERLAPS) {
+        const instruction *next = instruction_in_flash(e, e->running.pc);
+        if (next && overlaps(next, op->moved[0]))
+            return 1;
+    }
+    return op->cycles;
 }
 
 /* `context` is the one from before the instruction. The running group is already past it. */
@@ -181,10 +246,10 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
         assign_constant(&e->active, &e->registers[PC], e->address + PC_READ_AHEAD);
     if (e->recorder.is_on) {
         begin_cycle(e, op->kind, e->active.lanes);
-        if (op->operand_a != NO_REGISTER)
-            drive(e, TERM_OPERAND_A, &e->registers[op->operand_a]);
-        if (op->operand_b != NO_REGISTER)
-            drive(e, TERM_OPERAND_B, operand(e, op->operand_b, op->bus_constant));
+        const row *a = &e->registers[op->operand_a];
+        const row *b = operand(e, op->operand_b, op->bus_constant);
+        show_operands(e, op->operand_a == NO_REGISTER ? NULL : a,
+                      op->operand_b == NO_REGISTER ? NULL : b);
     }
 
     row result;
@@ -197,7 +262,10 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
         else if (op->d != NO_REGISTER)
             write_register(e, op->d, &result);
     } else if (op->operation <= STORE) {
-        transfer(e, op, overlaps(op, context) ? 1 : op->cycles, &result);
+        int cycles = transfer_cycles(e, op, context);
+        if (op->operation == STORE && op->options & OVERLAPS)
+            cycles += timing_of(e)->store_cycles;
+        transfer(e, op, cycles, &result);
         if (op->options & JUMPS && e->outcome == OUTCOME_RUNNING)
             jump(e, op, &result);
         else if (op->options & OVERLAPS && op->operation == LOAD)
@@ -207,11 +275,17 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
     } else {
         lane_by_lane(e, op);
     }
+    if (weighs_any(e, MISREADINGS) && !(op->options & JUMPS))
+        prepare_misreading(e, op);
 }
 
 /* Code in RAM may differ between the lanes, and from one time to the next. Returns a halfword of
  * the first lane, and leaves the lanes that have another to wait. */
 static uint16_t halfword_from_ram(engine *e, uint32_t address) {
+    if (!in_ram(e, address, 2)) {
+        fail(e, OUTCOME_NO_CODE);
+        return 0;
+    }
     row addresses;
     row halfwords;
     fill(&e->active, &addresses, address);
@@ -226,24 +300,17 @@ static uint16_t halfword_from_ram(engine *e, uint32_t address) {
     return halfword;
 }
 
-static uint32_t halfword_at(engine *e, uint32_t address) {
-    if (in_ram(e, address, 2))
-        return halfword_from_ram(e, address);
-    uint16_t halfword = 0;
-    if (in_flash(e, address, 2))
-        memcpy(&halfword, e->device.flash + (address - e->device.flash_start), sizeof halfword);
-    else
-        fail(e, OUTCOME_NO_CODE);
-    return halfword;
-}
-
-OUT_OF_LINE bool fetch_and_decode(engine *e, int set, instruction *op) {
-    uint32_t halfwords = halfword_at(e, e->address);
-    if (halfwords >= FIRST_OF_TWO_HALFWORDS)
-        halfwords |= halfword_at(e, e->address + 2) << 16;
-    if (e->outcome == OUTCOME_RUNNING && !arm_decode(set, e->address, halfwords, op))
+OUT_OF_LINE const instruction *instruction_elsewhere(engine *e, instruction *room) {
+    if (in_flash(e, e->address, 2)) {
         fail(e, OUTCOME_UNKNOWN);
-    return e->outcome == OUTCOME_RUNNING;
+        return NULL;
+    }
+    uint32_t halfwords = halfword_from_ram(e, e->address);
+    if (halfwords >= FIRST_OF_TWO_HALFWORDS)
+        halfwords |= (uint32_t)halfword_from_ram(e, e->address + 2) << 16;
+    if (e->outcome == OUTCOME_RUNNING && !arm_decode(set_of(e), e->address, halfwords, room))
+        fail(e, OUTCOME_UNKNOWN);
+    return e->outcome == OUTCOME_RUNNING ? room : NULL;
 }
 
 /* The state of an IT block is its condition, and below that a mask that moves up at each step. */
@@ -272,15 +339,12 @@ OUT_OF_LINE bool apply_it_block(engine *e, const instruction *op, uint8_t state)
     return passing != 0;
 }
 
-INLINE void step(engine *e, int set) {
+static void step(engine *e) {
     instruction from_ram;
-    instruction *op = &from_ram;
-    bool is_known = false;
-    if (in_flash(e, e->address, 2)) {
-        op = (instruction *)e->decoded + (e->address - e->device.flash_start) / 2;
-        is_known = op->operation != UNDECODED;
-    }
-    if (!is_known && !fetch_and_decode(e, set, op))
+    const instruction *op = instruction_in_flash(e, e->address);
+    if (!op)
+        op = instruction_elsewhere(e, &from_ram);
+    if (!op)
         return;
 
     uint16_t context = e->running.context;
@@ -290,18 +354,10 @@ INLINE void step(engine *e, int set) {
         execute(e, op, context);
 }
 
-static void step_v6(engine *e) {
-    step(e, ARMV6_M);
-}
-
-static void step_v7(engine *e) {
-    step(e, ARMV7E_M);
-}
-
 const core *arm_core(int64_t set) {
     static const core cores[] = {
-        [ARMV6_M] = {PC, SP, CONTEXT, sizeof(instruction), step_v6},
-        [ARMV7E_M] = {PC, SP, CONTEXT, sizeof(instruction), step_v7},
+        [ARMV6_M] = {PC, SP, CONTEXT, sizeof(instruction), step},
+        [ARMV7E_M] = {PC, SP, CONTEXT, sizeof(instruction), step},
     };
     return &cores[set];
 }

@@ -1,4 +1,4 @@
-/* Loads and stores. The transfers take an instruction's last cycles, one for each register. */
+/* Loads and stores. Each register's transfer takes a cycle. */
 #include "execute.h"
 
 INLINE void first_address(engine *e, const instruction *op, row *addresses) {
@@ -18,11 +18,6 @@ INLINE lane_set lanes_off(const engine *e, const row *addresses, uint32_t bits) 
     return e->active.lanes & ~lanes_matching(&e->active, addresses, bits, 0);
 }
 
-INLINE void put_on_data_bus(engine *e, const row *values) {
-    drive(e, TERM_BUS_DISTANCE, values);
-    leak(e, TERM_BUS_WEIGHT, values);
-}
-
 INLINE void load_register(engine *e, const instruction *op, int number, const row *addresses,
                           row *target) {
     row values;
@@ -31,10 +26,13 @@ INLINE void load_register(engine *e, const instruction *op, int number, const ro
         *target = values;
         EACH_VECTOR (v, &e->active)
             values.vector[v] &= ~1u;
-        put_on_data_bus(e, &values);
-        return;
     }
-    put_on_data_bus(e, &values);
+    if (e->recorder.is_on) {
+        show_on_data_bus(e, &values);
+        show_loaded(e, addresses, &values);
+    }
+    if (number == PC)
+        return;
     if (op->options & SIGNED)
         EACH_VECTOR (v, &e->active)
             values.vector[v] = extend_sign(values.vector[v], op->width);
@@ -63,7 +61,10 @@ INLINE void store_register(engine *e, const instruction *op, const row *source,
     row values;
     EACH_VECTOR (v, &e->active)
         values.vector[v] = source->vector[v] & low_bits(op->width);
-    put_on_data_bus(e, &values);
+    if (e->recorder.is_on) {
+        show_on_data_bus(e, &values);
+        show_stored(e, addresses, op->width, &values);
+    }
     if (op->options & EXCLUSIVELY)
         store_exclusively(e, op, addresses, &values);
     else
@@ -89,12 +90,14 @@ void transfer(engine *e, const instruction *op, int cycles, row *target) {
         write_register(e, op->d, &moved_base);
     }
 
-    bool has_own_first_cycle = cycles > op->transfers;
+    int spare_cycles = cycles - op->transfers;
+    bool has_own_first_cycle = spare_cycles > 0 && !timing_of(e)->addresses_first;
     if (has_own_first_cycle)
-        spend_cycles(e, op->kind, lanes, cycles - op->transfers - 1);
+        spend_cycles(e, op->kind, lanes, spare_cycles - 1);
     for (int place = 0; place < op->transfers; place++) {
         if (place > 0 || has_own_first_cycle)
             begin_cycle(e, op->kind, lanes);
+        show_address(e, &addresses);
         int number = op->moved[place];
         if (op->operation == LOAD)
             load_register(e, op, number, &addresses, target);
@@ -106,6 +109,8 @@ void transfer(engine *e, const instruction *op, int cycles, row *target) {
             EACH_VECTOR (v, &e->active)
                 addresses.vector[v] += WORD_BYTES;
     }
+    if (!has_own_first_cycle)
+        spend_cycles(e, op->kind, lanes, spare_cycles);
 
     /* An unaligned load takes two transfers, and a word at an odd address three. A store's go
      * through the write buffer, and hold nothing up. */

@@ -49,8 +49,9 @@ typedef struct core core;
 
 typedef struct {
     const core *core;
-    const uint8_t *flash;             /* with four bytes to spare after it */
+    const uint8_t *flash;             /* with eight bytes to spare after it */
     const float *weights, *constants; /* in the order of terms.h */
+    const void *timing;               /* the core's own structure */
     const wiring *wiring;
     /* Any access that is not to flash, RAM or the wiring. `trigger` is the pin's level, and
      * `by_all` says whether every lane makes this access now. It returns the value read, or the
@@ -111,5 +112,8 @@ void engine_peek(const engine *e, int64_t lane, int64_t first, int64_t count, ui
 /* The names of terms.h in order, each followed by a space. */
 const char *term_names(void);
 const char *kind_names(void);
+
+/* Bit n is set if the term draws power n cycles after its word is reported. */
+int term_cycles(int64_t term);
 
 #endif

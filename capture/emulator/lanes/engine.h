@@ -65,12 +65,19 @@ typedef struct {
 /* So many cycles are gathered before they are sorted into traces. */
 enum { TILE_CYCLES = 256 };
 
+enum { LATCHES = 20 };
+
 typedef struct {
     floats tile[TILE_CYCLES][ROW_VECTORS];
-    row latches[TERMS];           /* the last value on each term's bus, if it has one */
+    floats ahead[2][ROW_VECTORS]; /* power that is due in the next cycle, and in the one after */
+    row latches[LATCHES];         /* the core's, for the last value on each of its buses */
     row entry_sp, lowest_sp;      /* the stack's extent in the last window */
     lane_set owners[TILE_CYCLES]; /* the lanes that took each cycle of the tile */
     float weights[TERMS], constants[KINDS];
+    float recent[MOST_LANES][PULSE_CYCLES]; /* each lane's last cycles, for the pulse's tail */
+    uint32_t terms_of_model;                /* the set of those that have a weight */
+    uint32_t terms_weighed;                 /* the same while recording, and else empty */
+    bool looks_ahead;                       /* whether any of them draws power late */
     int used;      /* the cycles in the tile. The last of them is the present one */
     bool is_on;    /* whether the running group is being recorded */
     bool explains; /* whether the job wants addresses or words */
@@ -89,9 +96,9 @@ struct engine {
     lane_set serving; /* the lanes that have a request */
     progress progress[MOST_LANES];
     lane_set with_input; /* those that have some of it left to read */
-    lane_set triggered; /* those whose trigger is high */
-    lane_set finished;  /* those that wait for input, or have recorded enough */
-    bool has_news;      /* whether this instruction may have changed either, or failed */
+    lane_set triggered;  /* those whose trigger is high */
+    lane_set finished;   /* those that wait for input, or have recorded enough */
+    bool has_news;       /* whether this instruction may have changed either, or failed */
 
     group running;
     uint32_t address; /* of the instruction that is running */
@@ -119,6 +126,10 @@ bool choose_group(engine *e);
 
 void load(engine *e, const row *addresses, int bytes, row *values);
 void store(engine *e, const row *addresses, int bytes, const row *values);
+
+/* The aligned word around each address, for the lanes whose address is in flash or RAM. Returns
+ * those for which it is RAM. */
+lane_set whole_words(engine *e, const row *addresses, row *values);
 
 /* Whether these bytes all lie in flash, or all in RAM. */
 INLINE bool in_flash(const engine *e, uint32_t address, int bytes) {

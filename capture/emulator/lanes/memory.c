@@ -190,3 +190,29 @@ void store(engine *e, const row *addresses, int bytes, const row *values) {
     else
         store_bytes(e, addresses, 1, values);
 }
+
+lane_set whole_words(engine *e, const row *addresses, row *values) {
+    const selection *active = &e->active;
+    row aligned;
+    EACH_VECTOR (v, active)
+        aligned.vector[v] = addresses->vector[v] & -WORD_BYTES;
+    uint32_t address = addresses->lane[first_lane(active->lanes)] & -WORD_BYTES;
+    if (in_ram(e, address, WORD_BYTES) && lanes_equal(active, &aligned, address) == active->lanes) {
+        *values = cell_to_read(e, address, WORD_BYTES, active->lanes)->value;
+        return active->lanes;
+    }
+    if (gather_from_flash(e, &aligned, WORD_BYTES, values))
+        return 0;
+
+    lane_set with_ram = 0;
+    EACH_LANE (lane, active->lanes) {
+        address = aligned.lane[lane];
+        if (in_ram(e, address, WORD_BYTES)) {
+            values->lane[lane] = read_within_word(e, lane, address, WORD_BYTES);
+            with_ram |= only_lane(lane);
+        } else if (in_flash(e, address, WORD_BYTES)) {
+            values->lane[lane] = read_flash(e, address, WORD_BYTES);
+        }
+    }
+    return with_ram;
+}

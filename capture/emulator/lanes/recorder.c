@@ -6,6 +6,8 @@
  */
 #include "recorder.h"
 
+#include <stddef.h>
+
 /* The places of two vectors' values, dealt in turn: from their lower halves, and their upper. */
 #if LANES == 16
 #define LOWER_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
@@ -24,11 +26,15 @@
 #define SHUFFLE(left, right, places) __builtin_shuffle(left, right, (ints){places})
 #endif
 
-/* One lane's part of a tile. */
-typedef union {
-    floats vector[TILE_CYCLES / LANES];
-    float cycle[TILE_CYCLES];
+/* One lane's part of a tile, with room for the cycles before it. */
+typedef struct {
+    float recent[PULSE_CYCLES];
+    union {
+        floats vector[TILE_CYCLES / LANES];
+        float cycle[TILE_CYCLES];
+    };
 } strip;
+_Static_assert(offsetof(strip, cycle) == sizeof(float[PULSE_CYCLES]), "a strip has a gap");
 
 /* Dealing the two halves of a square into each other log2(LANES) times transposes it. */
 INLINE void transpose(floats square[LANES]) {
@@ -74,13 +80,22 @@ static void write_power(const job *job, progress *request, int64_t first, int64_
         memcpy(job->power + row * job->capacity + first, power, cycles * sizeof *power);
     if (job->codes) {
         int16_t *codes = job->codes + row * job->adc->samples;
-        request->is_clipped |= digitise_part(job->adc, job->first_trace + row, first, cycles, power, codes);
+        request->is_clipped |=
+            digitise_part(job->adc, job->first_trace + row, first, cycles, power, codes);
     }
 }
 
-static void deliver(engine *e, int lane, const strip *power, int cycles) {
+/* The same, after the lane's recent cycles, whose pulses reach into these. */
+static void write_strip(engine *e, int lane, int64_t first, int cycles, strip *power) {
+    const float *from_recent = (const float *)power;
+    memcpy(power->recent, e->recorder.recent[lane], sizeof power->recent);
+    write_power(e->job, &e->progress[lane], first, cycles, from_recent + PULSE_CYCLES);
+    memcpy(e->recorder.recent[lane], from_recent + cycles, sizeof power->recent);
+}
+
+static void deliver(engine *e, int lane, strip *power, int cycles) {
     progress *request = &e->progress[lane];
-    write_power(e->job, request, request->cycles_delivered, cycles, power->cycle);
+    write_strip(e, lane, request->cycles_delivered, cycles, power);
     request->cycles_delivered += cycles;
     if (e->job->stops_early && request->cycles_delivered >= e->job->capacity) {
         e->finished |= only_lane(lane);
@@ -113,15 +128,25 @@ void deliver_tile(engine *e) {
     r->used = 0;
 }
 
-void pad_traces(engine *e) {
-    float idle[TILE_CYCLES];
+void begin_traces(engine *e) {
+    recorder *r = &e->recorder;
+    r->used = 0;
+    r->explains = e->job->addresses || e->job->words;
+    EACH_LANE (lane, e->serving)
+        for (int cycle = 0; cycle < PULSE_CYCLES; cycle++)
+            r->recent[lane][cycle] = r->constants[KIND_STALL];
+    open_window(e, e->serving); /* for a job that ignores the trigger */
+}
+
+void end_traces(engine *e) {
+    deliver_tile(e);
+    strip idle;
     for (int cycle = 0; cycle < TILE_CYCLES; cycle++)
-        idle[cycle] = e->recorder.constants[KIND_STALL];
+        idle.cycle[cycle] = e->recorder.constants[KIND_STALL];
     EACH_LANE (lane, e->serving) {
-        progress *request = &e->progress[lane];
-        int64_t end = request->cycles_delivered;
+        int64_t end = e->progress[lane].cycles_delivered;
         for (int64_t first = end; first < e->job->capacity; first += TILE_CYCLES)
-            write_power(e->job, request, first, TILE_CYCLES, idle);
+            write_strip(e, lane, first, TILE_CYCLES, &idle);
     }
 }
 
@@ -130,8 +155,12 @@ void open_window(engine *e, lane_set lanes) {
     recorder *r = &e->recorder;
     selection opening;
     select_lanes(&opening, lanes);
-    for (int term = 0; term < TERMS; term++)
-        assign_constant(&opening, &r->latches[term], 0);
+    for (int latch = 0; latch < LATCHES; latch++)
+        assign_constant(&opening, &r->latches[latch], 0);
+    EACH_LANE (lane, lanes) {
+        r->ahead[0][lane / LANES][lane % LANES] = 0;
+        r->ahead[1][lane / LANES][lane % LANES] = 0;
+    }
     const row *sp = &e->registers[e->device.core->sp_register];
     assign(&opening, &r->entry_sp, sp);
     assign(&opening, &r->lowest_sp, sp);
@@ -176,9 +205,14 @@ void explain_word(engine *e, int term, const row *word) {
 }
 
 #define NAME(name) #name " "
+#define TERM_NAME(name, cycles) NAME(name)
 
 const char *term_names(void) {
-    return EACH_TERM(NAME);
+    return EACH_TERM(TERM_NAME);
+}
+
+int term_cycles(int64_t term) {
+    return TERM_CYCLES[term];
 }
 
 const char *kind_names(void) {

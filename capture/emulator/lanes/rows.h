@@ -85,8 +85,8 @@ INLINE ints hamming_weights(words vector) {
 #if defined(__AVX512VPOPCNTDQ__)
     return (ints)_mm512_popcnt_epi32((__m512i)vector);
 #elif defined(__AVX2__) && LANES == 8
-    const __m256i table = _mm256_broadcastsi128_si256(
-        _mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    const __m256i table =
+        _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
     __m256i low = _mm256_shuffle_epi8(table, (__m256i)(vector & 0x0F0F0F0F));
     __m256i high = _mm256_shuffle_epi8(table, (__m256i)(vector >> 4 & 0x0F0F0F0F));
     __m256i halves = _mm256_maddubs_epi16(_mm256_add_epi8(low, high), _mm256_set1_epi8(1));
@@ -131,6 +131,14 @@ INLINE void assign_vector(const selection *chosen, row *held, int v, words value
 INLINE void assign(const selection *chosen, row *held, const row *values) {
     EACH_VECTOR (v, chosen)
         assign_vector(chosen, held, v, values->vector[v]);
+}
+
+/* The same, and `changed` gets the bits that this changes. It is 0 in the other lanes. */
+INLINE void replace(const selection *chosen, row *held, const row *values, row *changed) {
+    EACH_VECTOR (v, chosen) {
+        changed->vector[v] = (held->vector[v] ^ values->vector[v]) & chosen->mask.vector[v];
+        held->vector[v] ^= changed->vector[v];
+    }
 }
 
 INLINE void assign_constant(const selection *chosen, row *held, uint32_t value) {

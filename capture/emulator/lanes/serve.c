@@ -88,6 +88,7 @@ static int run(engine *e) {
             select_lanes(&e->active, e->running.lanes);
         bool records = job->counts && (is_triggered(&e->running) || job->ignores_trigger);
         e->recorder.is_on = records;
+        e->recorder.terms_weighed = records ? e->recorder.terms_of_model : 0;
         if (records && job->observe && !tell_observer(e))
             return OUTCOME_REFUSED;
 
@@ -118,12 +119,10 @@ static void write_counts(engine *e) {
 
 int engine_serve(engine *e, const job *job, const int64_t rows[MOST_LANES]) {
     e->job = job;
-    e->recorder.used = 0;
-    e->recorder.explains = job->addresses || job->words;
     start_lanes(e, rows);
     if (!e->serving)
         return OUTCOME_IDLE;
-    open_window(e, e->serving); /* for a job that ignores the trigger */
+    begin_traces(e);
 
     int outcome = run(e);
 
@@ -131,8 +130,7 @@ int engine_serve(engine *e, const job *job, const int64_t rows[MOST_LANES]) {
     for (int place = 0; place < e->waiting_count; place++)
         stop_lanes(e, &e->waiting[place], e->waiting[place].lanes);
     if (job->counts) {
-        deliver_tile(e);
-        pad_traces(e);
+        end_traces(e);
         write_counts(e);
     }
     return outcome;

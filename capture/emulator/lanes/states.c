@@ -9,6 +9,12 @@ engine *engine_new(const device *device) {
     e->device = *device;
     memcpy(e->recorder.weights, device->weights, sizeof e->recorder.weights);
     memcpy(e->recorder.constants, device->constants, sizeof e->recorder.constants);
+    for (int term = 0; term < TERMS; term++) {
+        if (device->weights[term] != 0) {
+            e->recorder.terms_of_model |= 1u << term;
+            e->recorder.looks_ahead |= TERM_CYCLES[term] != NOW;
+        }
+    }
 
     size_t cells = device->ram_bytes / WORD_BYTES;
     e->ram.cells = aligned_alloc(_Alignof(cell), cells * sizeof(cell));

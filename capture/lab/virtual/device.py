@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from ....common.arrays import Array
 from ....common.errors import BenchError
 from ....firmware import Board
+from ...emulator.model import PowerModel
 from .bootloader import CHIP_IDS, ERASED, Bootloader
 from .usb import EVEN_PARITY, NO_PARITY
 
@@ -51,8 +52,9 @@ class Device(Protocol):
 class EmulatedDevice:
     """A `Device` that runs its flash in the emulator. It starts out blank."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, power_model: PowerModel) -> None:
         self._board = board
+        self._power_model = power_model
         self._flash = bytearray(ERASED * (board.flash_kib * 1024))
         self._machine: Machine | None = None
         self._bootloader: Bootloader | None = None
@@ -87,7 +89,9 @@ class EmulatedDevice:
 
         try:
             if self._machine is None:
-                self._machine = Machine(bytes(self._flash), self._board, line.baud, line.clock_hz)
+                self._machine = Machine(
+                    bytes(self._flash), self._board, line.baud, line.clock_hz, self._power_model
+                )
             self._machine.chip.clock_hz = line.clock_hz
             if self._machine.chip.uart_fault(line.baud):
                 return _silence()

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....common.arrays import Array
-from ...adc import Adc, check_noise
-from ...emulator import model as power_model
+from ...adc import Adc
+from ...emulator.model import PowerModel
 from ..scopes.kinds import DEFAULT_GAIN_DB, AdcClock, ScopeKind
 from .settings import DEFAULT_SEPARATE_CLOCK_HZ, Group
 
-_IDLE_POWER = power_model.BASIC.constants["stall"]
-"""What the target draws outside a trigger pulse."""
 # In the power model's units: the power at the middle of the ADC's range, and how much spans that
 # range at the default gain. The busiest clock fits, with room for noise.
 _MIDDLE_POWER = 40.0
@@ -28,13 +26,15 @@ class FrontEnd:
     Attributes:
         kind: The kind of scope.
         groups: The scope's settings.
-        sigma: The standard deviation of the noise, in the power model's units.
+        power_model: That of the target.
+        noise: A multiple of its noise.
         seed: Fixes the noise.
     """
 
     kind: ScopeKind
     groups: Mapping[str, Group]
-    sigma: float
+    power_model: PowerModel
+    noise: float
     seed: int
 
     @property
@@ -54,7 +54,8 @@ class FrontEnd:
 
     def idle_power(self, segments: int, samples: int) -> Array:
         """The power of a capture in which the target does nothing, as (segments, samples)."""
-        return np.full((segments, samples), _IDLE_POWER, np.float32)
+        idle = self.power_model.idle_power * self.power_model.pulse_at(1).sum()
+        return np.full((segments, samples), idle, np.float32)
 
     def sample(self, pulse: Array, delay: int, into: Array) -> None:
         """Write a pulse's power into those samples of one segment that fall within the pulse.
@@ -68,9 +69,16 @@ class FrontEnd:
         if self.kind.is_open_adc:
             adc = self.groups["adc"]
             ticks = adc.offset - adc.presamples + adc.decimate * ticks
-        cycles = ((ticks + delay) // self.samples_per_cycle).astype(int)
+        cycles, phases = np.divmod(ticks + delay, self.samples_per_cycle)
         within_pulse = (cycles >= 0) & (cycles < len(pulse))
-        into[within_pulse] = pulse[cycles[within_pulse]]
+        cycles = cycles[within_pulse].astype(int)
+        shape = self.power_model.pulse_at(max(1, round(self.samples_per_cycle)))
+        phases = (phases[within_pulse] * shape.shape[1] / self.samples_per_cycle).astype(int)
+        after_idle = np.concatenate([np.full(len(shape), self.power_model.idle_power), pulse])
+        into[within_pulse] = sum(
+            shares[phases] * after_idle[cycles + len(shape) - age]
+            for age, shares in enumerate(shape)
+        )
 
     def digitise(self, power: Array, capture_number: int) -> Array:
         """Add noise to a capture's power, and return the codes of all its segments in one row."""
@@ -78,11 +86,11 @@ class FrontEnd:
         if self.kind.gain_range is not None:
             codes_per_unit *= 10 ** ((self.groups["gain"].db - DEFAULT_GAIN_DB) / 20)
         zero = 2 ** (self.bits - 1) - codes_per_unit * _MIDDLE_POWER
-        adc = Adc(bits=self.bits, gain=codes_per_unit, zero=zero, sigma=self.sigma)
+        adc = Adc(
+            bits=self.bits,
+            gain=codes_per_unit,
+            zero=zero,
+            sigma=self.noise * self.power_model.noise,
+        )
         codes = adc.digitise(power, self.seed, capture_number * _TRACE_NUMBERS_PER_CAPTURE)
         return codes.ravel().astype("u1" if self.bits == 8 else self.kind.dtype)
-
-
-def noise_sigma(noise: float) -> float:
-    """The standard deviation for this multiple of the emulator's default noise."""
-    return power_model.NOISE * check_noise(noise)

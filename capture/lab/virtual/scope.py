@@ -9,6 +9,8 @@ import numpy as np
 from ....common.arrays import Array
 from ....common.errors import choose
 from ....firmware import get_board
+from ...adc import check_noise
+from ...emulator.model_files import get_model
 from ..scopes.connection import package
 from ..scopes.kinds import (
     DEFAULT_GAIN_DB,
@@ -20,7 +22,7 @@ from ..scopes.kinds import (
 )
 from .device import Device, EmulatedDevice, Line
 from .faults import Faults
-from .front_end import FrontEnd, noise_sigma
+from .front_end import FrontEnd
 from .settings import DEFAULT_CLOCK_HZ, DEFAULT_SEPARATE_CLOCK_HZ, groups_for, set_reading
 from .usb import VirtualUsb
 
@@ -47,6 +49,7 @@ class VirtualScope:
         noise: A multiple of the emulator's default noise; 0 for none.
         faults: What goes wrong, and how often. By default nothing does.
         seed: Fixes the noise and the faults.
+        power_model: That of the target, as in `Setup`. The default gain suits `basic`.
 
     Attributes:
         board: The target's board; `board.name` is its name.
@@ -81,6 +84,7 @@ class VirtualScope:
         noise: float = 1.0,
         faults: Faults | None = None,
         seed: int = 0,
+        power_model: Any = "basic",
     ) -> None:
         package()  # says how to install it, which the imports below would not
         from chipwhisperer.hardware.naeusb.programmer_stm32fserial import STM32FSerial
@@ -90,10 +94,11 @@ class VirtualScope:
         self.board = get_board(board or self._kind.board)
         self.faults = faults or Faults()
         self.sn = f"virtual-{self._kind.name}"
-        self._sigma = noise_sigma(noise)
+        self._power_model = get_model(power_model, self.board)
+        self._noise = check_noise(noise)
         self._seed = seed
         self._random = np.random.default_rng(seed)
-        self._device: Device = EmulatedDevice(self.board)
+        self._device: Device = EmulatedDevice(self.board, self._power_model)
         self._usb = VirtualUsb(self._transmit)
         self._usart = USART(self._getNAEUSB())
         self.scopetype = SimpleNamespace(serialstm32f=STM32FSerial(cwserial=self._usart))
@@ -118,7 +123,9 @@ class VirtualScope:
             sn: A serial number, which is ignored.
         """
         self._groups = groups_for(self._kind, self._setting_changed)
-        self._front_end = FrontEnd(self._kind, self._groups, self._sigma, self._seed)
+        self._front_end = FrontEnd(
+            self._kind, self._groups, self._power_model, self._noise, self._seed
+        )
         self._usb.connect()
         self._device.reset(boot_pin=False)
 

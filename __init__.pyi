@@ -4,7 +4,6 @@ from .analysis.attacks.methods.bytewise import ByteAttack as ByteAttack
 from .analysis.display.viewing import plot_traces as plot_traces
 from .analysis.leakage.snr import snr as snr
 from .analysis.leakage.ttest import TTest as TTest
-from .analysis.leakage.tvla import tvla as tvla
 from .analysis.models import TableModel as TableModel
 from .analysis.preprocessing.alignment import align as align
 from .analysis.preprocessing.filters import bandpass as bandpass
@@ -27,12 +26,14 @@ from .common.errors import BenchError as BenchError
 from .common.errors import InputError as InputError
 from .common.errors import LeakbenchError as LeakbenchError
 from .evaluation.assessment import assess as assess
+from .evaluation.calibration.calibrate import calibrate as calibrate
 from .evaluation.cost.costs import cost as cost
 from .evaluation.doctor import doctor as doctor
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.experiments.experiment import experiment as experiment
 from .evaluation.extension import register as register
 from .evaluation.gate.regress import regress as regress
+from .evaluation.location.set_test import tvla as tvla
 from .evaluation.watch import Watch as Watch
 from .firmware import Variant as Variant
 from .firmware import build as build

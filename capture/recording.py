@@ -107,7 +107,7 @@ def record_inputs(
         )
     if path is None:
         with campaign(variant, setup, inputs) as running:
-            return _into_memory(running, count, sinks)
+            return into_memory(running, count, sinks)
 
     path = Path(path)
     variant = get_variant(variant, inputs.cipher)
@@ -125,7 +125,8 @@ def record_inputs(
     return load(path)
 
 
-def _into_memory(running: Campaign, count: int, sinks: Sequence[Sink]) -> TraceSet:
+def into_memory(running: Campaign, count: int, sinks: Sequence[Sink] = ()) -> TraceSet:
+    """The first traces of a campaign, as a set."""
     size = _BYTES_PER_SAMPLE * count * running.bench.samples
     require_memory(size, "Holding these traces", "Give a path.")
     arrays: Batch = {}

@@ -1,10 +1,11 @@
-"""Commands that analyse a set: cpa, tvla and snr."""
+"""Commands that analyse a set: cpa, tvla, snr and calibrate."""
 
 from pathlib import Path
 from typing import Annotated
 
 from ..common.errors import InputError
 from . import flags
+from .bench_flags import BuildFlags
 from .command import Reply, command, flag
 from .set_flags import PreprocessingFlags, SetFlags
 
@@ -85,6 +86,10 @@ def cpa(
 def tvla(
     read: SetFlags,
     prepare: PreprocessingFlags,
+    build_settings: BuildFlags,
+    firmware: Annotated[
+        str | None, flag("Name the leaking lines of this firmware.", metavar="VARIANT")
+    ] = None,
     order: Annotated[int, flag("Test every order up to this: 1, 2 or 3 [1].")] = 1,
     check: flags.Check = False,
     bivariate: Annotated[bool, flag("Also test pairs of samples.", "--bivariate")] = False,
@@ -98,8 +103,8 @@ def tvla(
     force: flags.Force = False,
 ) -> Reply:
     """Test a set's two groups for leakage."""
-    from ..analysis.leakage.tvla import tvla
     from ..analysis.leakage.verdicts import NO_LEAK
+    from ..evaluation.location.set_test import tvla
 
     _check_plot(plot, force)
     result = tvla(
@@ -110,6 +115,8 @@ def tvla(
         by=by,
         cipher=cipher,
         steps=steps,
+        firmware=firmware,
+        setup=build_settings() if firmware else None,
     )
     if plot:
         result.save_plot(plot, force=force)
@@ -135,3 +142,20 @@ def snr(
     if plot:
         result.save_plot(plot, force=force)
     return Reply.of(result)
+
+
+@command("calibrate")
+def calibrate(
+    read: SetFlags,
+    prepare: PreprocessingFlags,
+    build_settings: BuildFlags,
+    firmware: Annotated[str, flag("What the board ran.", metavar="VARIANT")],
+    output: Annotated[Path, flag("The model's file.", "-o", "--output", metavar="MODEL.toml")],
+    force: flags.Force = False,
+) -> Reply:
+    """Fit a power model to a board's traces, for --power-model."""
+    from ..evaluation.calibration.calibrate import calibrate
+    from ..evaluation.calibration.result import report_path
+
+    result = calibrate(prepare(read()), firmware, output, setup=build_settings(), force=force)
+    return Reply(f"{result}\n\nModel: {output}\nReport: {report_path(output)}", result.to_json())

@@ -1,6 +1,7 @@
 """The groups of flags that say where a variant runs, and on which inputs."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -66,6 +67,20 @@ def _setup(
     )
 
 
+def _build_settings(
+    board: Board = None,
+    cc: Compiler = "clang",
+    opt: Optimisation = "O2",
+    protocol: Protocol = "2.1",
+) -> Callable[[], Any]:
+    def setup() -> Any:
+        from ..capture import Setup
+
+        return Setup(board=board, cc=cc, opt=opt, protocol=protocol)
+
+    return setup
+
+
 def _scope_settings(path: Path | None, assignments: list[str] | None) -> dict[str, Any] | None:
     """The file's settings, overridden by those on the command line."""
     if not path and not assignments:
@@ -110,6 +125,9 @@ def _inputs(
 
 BenchFlags = Annotated[Any, Group(_setup)]
 """A `Setup`."""
+
+BuildFlags = Annotated[Callable[[], Any], Group(_build_settings)]
+"""A function that gives the `Setup` of a set's firmware. Defaults yield to what the set records."""
 
 InputFlags = Annotated[dict[str, Any], Group(_inputs)]
 """The keywords for `record`, `assess` or `evaluate` that choose the inputs."""

@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
 from ..analysis.display.result import RESULT_VERSION, Result
-from ..analysis.display.tables import table
 from ..analysis.leakage.tvla_result import TvlaResult
 from ..analysis.leakage.verdicts import INCONCLUSIVE, LEAK, NO_LEAK
 from ..capture import (
@@ -20,7 +19,8 @@ from ..common.files import PathLike
 from ..common.spelling import option
 from ..firmware import Variant
 from .controls import CleanTest, Controls, DelayWatch, run_controls
-from .location import LeakSite, locate
+from .location.locating import locate
+from .location.sites import SHOWN_SITES, LeakSite, sites_table
 from .streaming import streamed_test
 
 FIXED_VALUES = 4
@@ -29,7 +29,6 @@ further value makes that less likely, and costs as many traces again."""
 _SEED_STRIDE = 0x9E37_79B9_7F4A_7C15
 """From one fixed value's seed to the next: 2^64 over the golden ratio. With a stride of 1, the
 assessments with seeds 0 and 1 would share most of their tests."""
-_SHOWN_SITES = 8
 _BEST_TO_WORST = (NO_LEAK, INCONCLUSIVE, LEAK)
 
 
@@ -44,7 +43,8 @@ class Assessment(Result):
         plan: `tvla-key` or `tvla`.
         varied: The input that is fixed in one group and random in the other, such as `key`.
         tests: The t-test for each fixed value, up to the first that leaks.
-        sites: The source lines that leak, the strongest first. Only the emulator can name them.
+        sites: The source lines that leak, the strongest first.
+            They are named on the emulator, and in the lab if leakbench built the firmware.
         controls: A sentence for each control that held. Controls show that the test could have
             seen a leak, and run only if it saw none.
         not_covered: What a verdict of `no-leak-detected` says nothing about. Empty for any other.
@@ -108,21 +108,13 @@ class Assessment(Result):
             "notes": self.notes,
         }
 
-    def sites_table(self, count: int = _SHOWN_SITES) -> str:
+    def sites_table(self, count: int = SHOWN_SITES) -> str:
         """The leaking lines as a table of text.
 
         Args:
             count: The most lines to show.
         """
-        titles = ("line", "function", "instruction", "cause", "|t|", "samples")
-        shown = self.sites[:count]
-        text = table(titles, [_site_row(site) for site in shown], left=4)
-        lines_by_fix: dict[str, list[str]] = {}
-        for site in shown:
-            lines_by_fix.setdefault(site.fix, []).append(site.where)
-        for fix, lines in lines_by_fix.items():
-            text += f"\nUsual fix for {', '.join(dict.fromkeys(lines))}: {fix}"
-        return text
+        return sites_table(self.sites, count)
 
     def __str__(self) -> str:
         _, _, below_headline = str(self.worst).partition("\n")
@@ -171,12 +163,6 @@ def _severity(test: TvlaResult) -> tuple[int, float]:
     return rank, max(finding.max_t / finding.threshold for finding in test.orders)
 
 
-def _site_row(site: LeakSite) -> tuple[object, ...]:
-    cause = f"{site.cause}, after {site.after}" if site.after else site.cause
-    peak = f"{site.max_t:,.1f}"
-    return site.where, site.function, site.instruction, cause, peak, len(site.samples)
-
-
 def assess(
     variant: PathLike | Variant,
     n: int = 10_000,
@@ -213,7 +199,7 @@ def assess(
 
     Returns:
         The verdict and the test for each fixed value. A pass has its controls and what it did not
-        cover, and a leak on the emulator has its lines.
+        cover, and a leak has its lines.
 
     Raises:
         InputError: An argument is wrong.
@@ -269,7 +255,8 @@ def assess_inputs(
             tests.append(test)
             verdict = _up_to(judged_order, test).verdict
             if verdict == LEAK:
-                sites = locate(running, test.orders[0], test.timing)
+                sites, notes = locate(running, test.orders[0], test.timing)
+                tests[-1] = replace(test, notes=test.notes + notes)
                 break
             if verdict == NO_LEAK:
                 again = with_same_window(running.variant, running.setup, running)

@@ -53,4 +53,4 @@ def origin(source: dict[str, Any]) -> str:
     if not source.get("simulated"):
         return name
     model = power_model_words(source)
-    return f"{name}, simulated with the power model {model}" if model else f"{name}, simulated"
+    return f"{name}, simulated with {model}" if model else f"{name}, simulated"

@@ -43,41 +43,7 @@ def tvla(
     cipher: str | Cipher | None = None,
     steps: int | None = None,
 ) -> TvlaResult:
-    """Test whether a set's fixed and random groups differ, by Welch's t-test at each sample.
-
-    A sample leaks if its t passes a threshold that is corrected for the trace's length, and both
-    halves of the set confirm it. The set is streamed, so it may be larger than memory.
-
-    Every row is screened. Blank traces are left out, and the test is made with and without any
-    outliers. If the traces clip, drift, are misaligned or have another fault that could hide a
-    leak, a clean result is inconclusive. The result's `notes` name each fault and its fix.
-
-    Args:
-        source: A set or its path. The groups are its `group` field, or else they are found from an
-            input that repeats.
-        order: Test every order up to this: 1 (means), 2 (variances) or 3 (skewness).
-        bivariate: Also test the centred products of pairs of samples, which masking leaks in.
-        chi_squared: Also compare the groups' histograms.
-        by: Split the traces in another way: by a bit (`"round1.sbox[0]:7"`), by a value
-            (`"plaintext[0]=0xff"`), or by a function from a batch to 0s and 1s.
-        cipher: Whose intermediate values `by` names; those need the set's key. By default it is
-            the cipher that the set records, or else aes128.
-        steps: Follow the growth of t at this many evenly spaced trace counts.
-
-    Returns:
-        The verdict (`leak`, `no-leak-detected` or `inconclusive`), and each statistic's t-values.
-
-    Raises:
-        InputError: The set has no two groups, or has samples that are not finite.
-
-    Example:
-        >>> import leakbench as lb
-        >>> result = lb.tvla(lb.record("aes32", 500, plan="tvla"))
-        >>> result.verdict
-        'leak'
-        >>> result.orders[0].max_t > result.orders[0].threshold
-        True
-    """
+    """The leakage test of a set. The public `tvla`, which adds source lines, explains it."""
     traces = with_groups(as_set(source), by, cipher)
     if len(traces) == 0:
         raise InputError(f"{traces.name} has no traces, and the t-test needs two groups of them.")

@@ -35,7 +35,7 @@ class TimingInC(ctypes.Structure):
     _fields_ = (
         ("refill_cycles", c_uint8),
         ("unaligned_target_cycles", c_uint8),
-        ("store_cycles", c_uint8),
+        ("load_cycles", c_uint8),
         ("addresses_first", c_uint8),
     )
 

@@ -30,14 +30,14 @@ class Timing:
     Attributes:
         refill_cycles: What a taken jump takes beyond its own cycle.
         unaligned_target_cycles: More, if its target is a 32-bit instruction across two words.
-        store_cycles: What a store of one register takes beyond the manual's count.
+        load_cycles: What an instruction that loads takes beyond the manual's count.
         addresses_first: Whether a load or store begins with its transfer, as its address does on
             silicon. Otherwise it ends with it.
     """
 
     refill_cycles: int = 2
     unaligned_target_cycles: int = 0
-    store_cycles: int = 0
+    load_cycles: int = 0
     addresses_first: bool = False
 
 
@@ -123,7 +123,7 @@ class PowerModel:
         """Words to follow the model's name, if it was fitted to another chip than the board's."""
         if self.fitted_to in (None, board.chip):
             return None
-        return f"not a fit to this board's {board.chip}, but to the {self.fitted_to}"
+        return f"not fitted to the {board.chip}"
 
     def in_c(self) -> tuple[Array, Array]:
         """The weights and the constants, each in the order of the engine's table."""

@@ -93,8 +93,8 @@ def regress(
         if checks != loaded_suite.checks:
             notes.append(
                 "The baseline is from before there were several power models, so checks that name "
-                f"none keep `basic`. That misses leaks which real chips have: {option('update', True)} "
-                "moves them to each board's own model."
+                "none keep `basic`. That misses leaks which real chips have: "
+                f"{option('update', True)} moves them to each board's own model."
             )
 
     outcomes = _run_checks(checks, matches, seed, strict)

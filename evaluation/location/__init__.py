@@ -1,10 +1,7 @@
-"""From leaking samples on the emulator to the source lines behind them.
+"""From leaking samples to the source lines behind them.
 
-A t-test says which samples leak. `replay.py` runs some traces again without noise, noting the
-address and the terms of the power model in each cycle. `code.py` turns an address into an
-instruction and a source line, and `causes.py` turns a term into words. `locating.py` joins these.
+A t-test says which samples leak. `replay.py` compares the groups' words of each leakage term, cycle
+by cycle. `code.py` turns an address into an instruction and a source line, `causes.py` turns a term
+into words, and `sites.py` joins these. `locating.py` does so for a running campaign, and
+`measured.py` for traces that must first be aligned with their firmware.
 """
-
-from .locating import LeakSite, locate
-
-__all__ = ["LeakSite", "locate"]

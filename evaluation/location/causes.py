@@ -135,6 +135,10 @@ _WORDINGS = {
 _REGISTER_TERMS = ("register", "register_late")
 
 BRANCH = Cause("the path taken depends on the data", "Compute both ways, and choose with a mask.")
+UNEXPLAINED = Cause(
+    "no term of the power model tells the groups apart here, so the chip leaks in another way",
+    "Look at this line and the two before it, and separate the shares further.",
+)
 
 
 def cause_of(code: Code, path: Array, cycle: int, term: str) -> Cause:

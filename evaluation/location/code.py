@@ -1,11 +1,12 @@
 """Reading an image: the instruction and the source line at an address."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
-from ...capture.emulator.bench import EmulatorBench
 from ...capture.emulator.cortex_m import LONGEST_INSTRUCTION_BYTES, Instruction, decode
 from ...capture.emulator.disassembly import assembly_text
+from ...firmware import Image
 from ...firmware.tools.symbols import Place, Symbols
 
 _SOURCE_SUFFIXES = (".c", ".h", ".s")
@@ -21,17 +22,26 @@ class Decoded(NamedTuple):
 
 
 class Code:
-    """An image's code. `place(address)` and `instruction(address)` remember their answers."""
+    """An image's code. `place(address)` and `instruction(address)` remember their answers.
 
-    def __init__(self, bench: EmulatorBench) -> None:
-        self._bench = bench
-        self.addresses_first = bench.power_model.timing.addresses_first
-        self.place = functools.cache(Symbols(bench.image.elf).place)
+    Args:
+        image: The firmware.
+        read: Gives the bytes at an address of a machine that runs it, as code may lie in RAM.
+        addresses_first: That of the power model's timing.
+    """
+
+    def __init__(
+        self, image: Image, read: Callable[[int, int], bytes], addresses_first: bool
+    ) -> None:
+        self._cpu = image.board.cpu
+        self._read = read
+        self.addresses_first = addresses_first
+        self.place = functools.cache(Symbols(image.elf).place)
         self.instruction = functools.cache(self._decode)
 
     def _decode(self, address: int) -> Decoded:
-        encoding = self._bench.read(address, LONGEST_INSTRUCTION_BYTES)
-        operation = decode(encoding, address, self._bench.image.board.cpu)
+        encoding = self._read(address, LONGEST_INSTRUCTION_BYTES)
+        operation = decode(encoding, address, self._cpu)
         # Code in RAM may have been overwritten since it ran.
         return Decoded(assembly_text(encoding, address), operation or Instruction())
 

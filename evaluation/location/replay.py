@@ -38,6 +38,7 @@ class Replay:
         reach: Shape (ages, terms): what a bit of a term's word adds to the power so many cycles on.
         path: The path of one trace of the fixed group.
         fork: The first cycle in which the path taken tells the groups apart, if there is one.
+        is_measured: Whether the leak may have a cause that no term shows.
     """
 
     cycles: Array
@@ -45,9 +46,10 @@ class Replay:
     is_clear: Array
     reach: Array
     path: Array
-    fork: int | None
+    fork: int | None = None
+    is_measured: bool = False
 
-    def origin(self, cycle: int) -> tuple[int, str]:
+    def origin(self, cycle: int) -> tuple[int, str | None]:
         """The cycle and the term whose word does most to part the groups in a leaking cycle."""
         ages = np.arange(min(len(self.reach), cycle + 1))
         rows = np.searchsorted(self.cycles, cycle - ages)
@@ -55,52 +57,64 @@ class Replay:
         clear_effects = effects * self.is_clear[rows]
         if clear_effects.any():
             effects = clear_effects
+        elif self.is_measured:
+            return cycle, None
         age, term = np.unravel_index(effects.argmax(), effects.shape)
         return cycle - int(age), terms()[term]
 
 
+class GroupSums:
+    """Sums of counts of bits, of some shape, over each group's traces."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.counts = np.zeros(2)
+        self._sums = np.zeros((2, *shape))
+        self._squares = np.zeros((2, *shape))
+
+    def add(self, bits: Array, groups: Array) -> None:
+        """Add traces, which lie along the first axis."""
+        for group in (_FIXED, _RANDOM):
+            own_bits = bits[groups == group]
+            self.counts[group] += len(own_bits)
+            self._sums[group] += own_bits.sum(axis=0, dtype=np.uint32)
+            self._squares[group] += np.square(own_bits, dtype=np.uint16).sum(0, dtype=np.uint32)
+
+    def compare(self) -> tuple[Array, Array]:
+        """By how much the groups' means differ, and whether that is more than chance."""
+        sizes = np.maximum(self.counts, 1)[:, None, None]
+        means = self._sums / sizes
+        differences = means[_FIXED] - means[_RANDOM]
+        variances = (self._squares / sizes - means**2).clip(0)
+        standard_errors = np.sqrt((variances / sizes).sum(axis=0))
+        return differences, np.abs(differences) > _CLEAR_DIFFERENCE * standard_errors
+
+
 def replay_traces(bench: EmulatorBench, leaking_cycles: Array) -> Replay:
     """Compare the groups of the bench's plan: what reaches into these cycles, and their paths."""
-    reach = _reach(bench.power_model)
+    reach = reach_of(bench.power_model)
     cycles = np.unique(np.maximum(leaking_cycles[:, None] - np.arange(len(reach)), 0))
-    # Each of these has a row for each group.
-    counts = np.zeros(2)
-    sums = np.zeros((2, len(cycles), len(terms())))
-    squares = np.zeros_like(sums)
+    group_sums = GroupSums((len(cycles), len(terms())))
     on_path = np.zeros((2, bench.window))
     path = None
     keep = Keep(bench.window, addresses=True, words_at=cycles)
     for first in range(0, _TRACES, _BATCH):
         inputs = bench.plan.inputs(first, _BATCH)
         recording = bench.record(first, _BATCH, keep)
-        set_bits = hamming_weights(recording.words)
+        group_sums.add(hamming_weights(recording.words), inputs["group"])
         if path is None:
             first_fixed_trace = inputs["group"].argmin()
             path = recording.addresses[first_fixed_trace]
         for group in (_FIXED, _RANDOM):
             rows = inputs["group"] == group
-            counts[group] += rows.sum()
-            sums[group] += set_bits[rows].sum(axis=0, dtype=np.uint32)
-            squares[group] += np.square(set_bits[rows], dtype=np.uint16).sum(
-                axis=0, dtype=np.uint32
-            )
             on_path[group] += (recording.addresses[rows] == path).sum(axis=0)
     assert path is not None
-    sizes = counts[:, None, None]
-    means = sums / sizes
-    differences = means[_FIXED] - means[_RANDOM]
-    standard_errors = np.sqrt(((squares / sizes - means**2).clip(0) / sizes).sum(axis=0))
+    differences, is_clear = group_sums.compare()
     return Replay(
-        cycles=cycles,
-        differences=differences,
-        is_clear=np.abs(differences) > _CLEAR_DIFFERENCE * standard_errors,
-        reach=reach,
-        path=path,
-        fork=_first_fork(on_path, counts),
+        cycles, differences, is_clear, reach, path, _first_fork(on_path, group_sums.counts)
     )
 
 
-def _reach(model: PowerModel) -> Array:
+def reach_of(model: PowerModel) -> Array:
     """See `Replay.reach`. The faint end of a pulse is left out."""
     pulse = model.pulse_at(1)[:, 0]
     strong = np.flatnonzero(np.abs(pulse) >= _FAINT_SHARE * np.abs(pulse).max())

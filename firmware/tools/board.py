@@ -24,7 +24,7 @@ class Board:
         clock_hz: The clock that the firmware expects from the scope. Its baud rate depends on it.
         programmer: The class in `chipwhisperer.programmers` that writes its flash.
         reset_seconds: How long the lab bench waits at each step of a reset.
-        power_model: The emulator's default: the one fitted to this chip, or to its nearest relative.
+        power_model: The emulator's default: that fitted to this chip, or to its nearest relative.
     """
 
     name: str

@@ -263,8 +263,8 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
             write_register(e, op->d, &result);
     } else if (op->operation <= STORE) {
         int cycles = transfer_cycles(e, op, context);
-        if (op->operation == STORE && op->options & OVERLAPS)
-            cycles += timing_of(e)->store_cycles;
+        if (op->operation == LOAD)
+            cycles += timing_of(e)->load_cycles;
         transfer(e, op, cycles, &result);
         if (op->options & JUMPS && e->outcome == OUTCOME_RUNNING)
             jump(e, op, &result);

@@ -1,0 +1,182 @@
+"""A set beside its firmware: building the right image, and aligning the two."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from ...capture import Setup
+from ...capture.emulator.model import PowerModel, Timing
+from ...capture.setup import check_setup
+from ...common import memory
+from ...common.arrays import Array, Batch
+from ...common.errors import InputError
+from ...common.files import PathLike
+from ...common.spelling import option
+from ...firmware import Image, Variant, compile_image, get_variant
+from ...traces import TraceSet
+from .activity import INPUTS, Activity, activity_of, operation_cycles, retimed
+from .aligning import Alignment, align
+
+FEWEST_TRACES = 40
+
+_MOST_TRACES = 10_000
+_QUICKEST = Timing(refill_cycles=1, addresses_first=True)
+_OF_THE_MANUAL = Timing(addresses_first=True)
+_TIMINGS = [
+    Timing(refill, unaligned_target, load, addresses_first=True)
+    for refill, unaligned_target, load in product((1, 2, 3), (0, 1), (0, 1, 2))
+]
+_STRETCH = 16
+"""Timings are compared over so many steps, within which early and late ones may cancel."""
+_GREAT_SLIP = 3
+_MOST_GREAT_SLIPS = 0.05
+"""The share of the gaps that may be `_GREAT_SLIP` cycles off. On two real chips the right firmware
+had under 2%, and another build of the same source 12%."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Some of a set's rows, aligned with their firmware.
+
+    Attributes:
+        image: The firmware.
+        batch: The rows, with `traces` as float32.
+        alignment: Where its steps lie in them.
+        timing: The timing that best explains that.
+        timed_cycles: The cycle of each step under that timing.
+        kinds: The kind of each cycle under it.
+    """
+
+    image: Image
+    batch: Batch
+    alignment: Alignment
+    timing: Timing
+    timed_cycles: Array
+    kinds: Array
+
+
+def image_for(traces: TraceSet, firmware: PathLike | Variant, setup: Setup | None) -> Image:
+    """The firmware, built as the set records wherever the setup leaves the default."""
+    setup = setup or Setup()
+    check_setup(setup)
+    variant = get_variant(firmware)
+    if variant.hardware:
+        raise InputError(f"{variant.name} is a core. {option('firmware')} takes code for a CPU.")
+    recorded = {name: traces.meta.get(name) for name in ("board", "opt", "protocol")}
+    recorded["cc"] = str(traces.meta.get("compiler")).split()[0]
+    if recorded["cc"] not in ("clang", "gcc"):
+        del recorded["cc"]
+    for name, value in recorded.items():
+        if isinstance(value, str) and getattr(setup, name) == getattr(Setup, name):
+            setup = replace(setup, **{name: value})
+    image = compile_image(
+        variant, board=setup.board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
+    )
+    if traces.meta.get("image_sha256") not in (None, image.describe()["image_sha256"]):
+        raise InputError(
+            f"{variant.name} does not match the traces: {traces.name} records another image. Give "
+            "the ELF that was flashed, or the sources and the compiler that made it."
+        )
+    return image
+
+
+def run_on_set(
+    traces: TraceSet, image: Image, model: PowerModel, most_cycles: int
+) -> tuple[Batch, Activity]:
+    """The set's first rows, as many as the memory allows, and what the firmware does on them."""
+    traces.require("key", "plaintext")
+    if len(traces) < FEWEST_TRACES:
+        raise InputError(
+            f"{traces.name} has {len(traces):,} traces, and aligning them with firmware takes at "
+            f"least {FEWEST_TRACES}. Capture more."
+        )
+    if image.variant.randomised and "masks" not in traces:
+        raise InputError(
+            f"{image.variant.name} draws randomness, and {traces.name} lacks the field `masks`, "
+            "which seeds it. Capture with leakbench, which stores that."
+        )
+    first_row = traces.read(0, 1, traces.fields)
+    cycles = min(operation_cycles(image, first_row, model), most_cycles)
+    # Beside the bits, the samples are held a few times over as floats.
+    row_bytes = 2 * cycles * len(model.weights) + 16 * traces.samples
+    count = int(np.clip(memory.budget() // row_bytes, FEWEST_TRACES, _MOST_TRACES))
+    batch = traces.read(0, min(count, len(traces)))
+    batch["traces"] = batch["traces"].astype(np.float32)
+    if not np.isfinite(batch["traces"]).all():
+        raise InputError(
+            f"{traces.name} has samples that are NaN or infinite. Leave those traces out, with "
+            f"{option('reject_outliers', True)}."
+        )
+    inputs = {name: batch[name] for name in INPUTS if name in batch}
+    return batch, activity_of(image, inputs, model, cycles)
+
+
+def pair(
+    traces: TraceSet, image: Image, term_names: list[str], most_cycles: int, held_out_every: int = 0
+) -> Pairing:
+    """Align a set with its firmware, or refuse firmware that does not match.
+
+    Args:
+        traces: The set.
+        image: The firmware.
+        term_names: The leakage terms to fit.
+        most_cycles: How far into the operation to go.
+        held_out_every: Unless it is 0, every so-manieth row has no part in the alignment.
+    """
+    model = PowerModel("guess", dict.fromkeys(term_names, 1.0), noise=0, timing=_QUICKEST)
+    batch, activity = run_on_set(traces, image, model, most_cycles)
+    if len(activity.cycles) < 2 * _STRETCH:
+        reason = "takes a path that varies" if activity.forks else "does nearly the same on each"
+        raise InputError(
+            f"{image.variant.name} cannot be aligned with {traces.name}: on the set's inputs it "
+            f"{reason}. Capture with random inputs, and code without random delays."
+        )
+    rows = np.flatnonzero(~is_held_out(len(batch["traces"]), held_out_every))
+    expected_cycles, _ = retimed(image, batch, activity, _OF_THE_MANUAL)
+    try:
+        alignment = align(
+            batch["traces"], rows, activity, np.ones(len(term_names)), np.diff(expected_cycles)
+        )
+        pairing = _with_best_timing(image, batch, alignment)
+        _check_slips(pairing)
+    except InputError as error:
+        raise InputError(
+            f"{image.variant.name} does not match {traces.name}: {error}. Check that this very "
+            "build made the traces, with this key and these inputs in this order, and that the "
+            "traces are aligned with each other. Noisy traces may just be too few."
+        ) from None
+    return pairing
+
+
+def is_held_out(count: int, every: int) -> Array:
+    """For each of so many rows, whether it is kept for testing."""
+    if not every:
+        return np.zeros(count, bool)
+    return np.arange(count) % every == every - 1
+
+
+def _with_best_timing(image: Image, batch: Batch, alignment: Alignment) -> Pairing:
+    seen = alignment.seen
+    stretch = min(_STRETCH, len(seen) - 1)
+
+    def squared_error(pairing: Pairing) -> float:
+        lag = alignment.step_cycles[seen] - pairing.timed_cycles[seen]
+        return float(np.square(lag[stretch:] - lag[:-stretch]).sum())
+
+    timings = [_OF_THE_MANUAL] if image.board.cpu == "cortex-m0" else _TIMINGS
+    pairings = [
+        Pairing(image, batch, alignment, timing, *retimed(image, batch, alignment.activity, timing))
+        for timing in timings
+    ]
+    return min(pairings, key=squared_error)
+
+
+def _check_slips(pairing: Pairing) -> None:
+    seen = pairing.alignment.seen
+    slips = np.diff(pairing.alignment.step_cycles[seen] - pairing.timed_cycles[seen])
+    share = np.mean(np.abs(slips) >= _GREAT_SLIP)
+    if share > _MOST_GREAT_SLIPS:
+        raise InputError(
+            f"{share:.0%} of its steps lie {_GREAT_SLIP} or more cycles from where they should"
+        )

@@ -1,0 +1,117 @@
+"""Leaking source lines: gathering samples into them, and showing them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...analysis.display.tables import table
+from ...analysis.leakage.verdicts import Finding
+from ...common.arrays import Array
+from ...firmware.tools.symbols import Place
+from .causes import UNEXPLAINED, Cause, cause_of
+from .code import Code, source_around
+from .replay import Replay
+
+SHOWN_SITES = 8
+
+
+@dataclass(frozen=True)
+class LeakSite:
+    """One source line that leaks, described by its strongest sample.
+
+    Attributes:
+        function: The function that holds the line.
+        file: The name of the source file, or None if the image does not tell.
+        line: The line's number.
+        instruction: The instruction of the strongest sample, as assembly.
+        cause: What leaks there, such as `r0 overwritten` or `data bus`.
+        after: If the leak is a transition, the instruction and line that left the earlier value.
+        max_t: The largest |t| among the line's samples.
+        samples: The line's leaking samples, in rising order.
+        source: The source around the line, by line number. Empty if the file is not at hand.
+        fix: What usually mends a leak of this cause.
+    """
+
+    function: str
+    file: str | None
+    line: int
+    instruction: str
+    cause: str
+    after: str | None
+    max_t: float
+    samples: list[int]
+    source: dict[int, str]
+    fix: str = ""
+
+    @property
+    def where(self) -> str:
+        """`file:line`, or the function if the file is unknown."""
+        return f"{self.file}:{self.line}" if self.file else self.function
+
+
+def strongest_first(finding: Finding) -> Array:
+    """The leaking samples, by falling |t|."""
+    strengths = np.abs(finding.t[finding.leaking])
+    return finding.leaking[np.argsort(-strengths, kind="stable")]
+
+
+def sites_of(
+    code: Code, replay: Replay, finding: Finding, samples: Array, cycle_of: Callable[[int], int]
+) -> list[LeakSite]:
+    """These samples, grouped by their source line. Both the lines and their samples keep order."""
+    by_place: dict[Place, list[int]] = {}
+    for sample in samples.tolist():
+        cycle, _ = replay.origin(cycle_of(sample))
+        address = int(replay.path[cycle])
+        if address != 0:  # or the operation has already ended
+            by_place.setdefault(code.place(address), []).append(sample)
+
+    sites = []
+    for own_samples in by_place.values():
+        strongest = own_samples[0]
+        cycle, term = replay.origin(cycle_of(strongest))
+        cause = UNEXPLAINED if term is None else cause_of(code, replay.path, cycle, term)
+        peak = float(abs(finding.t[strongest]))
+        sites.append(site_at(code, int(replay.path[cycle]), cause, peak, sorted(own_samples)))
+    return sites
+
+
+def site_at(code: Code, address: int, cause: Cause, max_t: float, samples: list[int]) -> LeakSite:
+    """The site of the instruction at an address."""
+    place = code.place(address)
+    after = None
+    if cause.earlier_address is not None:
+        earlier = code.instruction(cause.earlier_address)
+        after = f"{earlier.text} in {code.place(cause.earlier_address)}"
+    return LeakSite(
+        function=place.function,
+        file=place.file.name if place.file else None,
+        line=place.line,
+        instruction=code.instruction(address).text,
+        cause=cause.text,
+        after=after,
+        max_t=max_t,
+        samples=samples,
+        source=source_around(place),
+        fix=cause.fix,
+    )
+
+
+def sites_table(sites: list[LeakSite], count: int = SHOWN_SITES) -> str:
+    """The first sites as a table of text, with their usual fixes below it."""
+    titles = ("line", "function", "instruction", "cause", "|t|", "samples")
+    shown = sites[:count]
+    text = table(titles, [_site_row(site) for site in shown], left=4)
+    lines_by_fix: dict[str, list[str]] = {}
+    for site in shown:
+        lines_by_fix.setdefault(site.fix, []).append(site.where)
+    for fix, lines in lines_by_fix.items():
+        text += f"\nUsual fix for {', '.join(dict.fromkeys(lines))}: {fix}"
+    return text
+
+
+def _site_row(site: LeakSite) -> tuple[object, ...]:
+    cause = f"{site.cause}, after {site.after}" if site.after else site.cause
+    peak = f"{site.max_t:,.1f}"
+    return site.where, site.function, site.instruction, cause, peak, len(site.samples)

@@ -1,11 +1,15 @@
 """The hardened variants show no first-order leak, and do leak wherever they should."""
 
+import dataclasses
+import shutil
+
 import numpy as np
 import pytest
 
 import leakbench as lb
 from leakbench.capture import campaign
 from leakbench.capture.emulator.recordings import Keep
+from leakbench.firmware import VARIANTS
 from leakbench.firmware.tools.symbols import Symbols
 
 AES = "aes32-masked-hardened"
@@ -17,9 +21,9 @@ FUNCTIONS_WITH_SECRETS = {
         "load",
         "multiply_taps",
         "end_step",
-        "take_output",
-        "crypt_byte",
-        "multiply_byte",
+        "multiply_products",
+        "crypt_bytes",
+        "authenticate",
         "write_tag",
     },
 }
@@ -29,9 +33,49 @@ FUNCTIONS_WITH_SECRETS = {
 @pytest.mark.parametrize("name", HARDENED)
 def test_hardened_variants_hold_without_noise(name, plan, cc):
     inputs = {"message_bytes": 3} if name == GRAIN else {}
-    setup = lb.Setup(cc=cc, noise=0)
+    setup = lb.Setup(cc=cc, noise=0, power_model="strict")
     result = lb.assess(name, 3000, setup=setup, plan=plan, fixed_values=1, **inputs)
     assert result.verdict == "no-leak-detected"
+
+
+# Zeroes the stack just below what LB_RUN wipes, and stops the firmware if a pass then writes there.
+CHECKED_RUN = r"""
+#undef LB_RUN
+#define LB_RUN(call) do { \
+    volatile uint32_t *below; \
+    __asm__ volatile("mov %0, sp" : "=r"(below)); \
+    below -= LB_PASS_STACK_BYTES / 4; \
+    for (int word = 1; word <= 32; word++) below[-word] = 0; \
+    call; \
+    for (int word = 1; word <= 32; word++) if (below[-word]) __builtin_trap(); \
+} while (0)
+"""
+
+
+def with_checked_stack(name, folder, preamble=""):
+    bundled = VARIANTS[name]
+    code = shutil.copytree(bundled.sources[0].parent, folder / "code")
+    include = "#include <countermeasures.h>\n"
+    source = (code / "masked.c").read_text()
+    assert source.count(include) == 1
+    (code / "masked.c").write_text(source.replace(include, preamble + include + CHECKED_RUN))
+    sources = tuple(code / path.name for path in bundled.sources)
+    return dataclasses.replace(bundled, name="checked", sources=sources)
+
+
+@pytest.mark.parametrize("opt", ["O2", "Os"])
+@pytest.mark.parametrize("board", ["CWLITEARM", "CWNANO"])
+@pytest.mark.parametrize("name", HARDENED)
+def test_passes_use_no_more_stack_than_is_wiped(name, board, opt, cc, tmp_path):
+    setup = lb.Setup(board=board, cc=cc, opt=opt)
+    traces = lb.record(with_checked_stack(name, tmp_path), 2, setup=setup)
+    assert lb.info(traces).consistent
+
+
+def test_a_pass_that_uses_more_stack_is_noticed(tmp_path):
+    too_little = "#undef LB_PASS_STACK_BYTES\n#define LB_PASS_STACK_BYTES 16\n"
+    with pytest.raises(lb.BenchError):
+        lb.record(with_checked_stack(GRAIN, tmp_path, too_little), 2)
 
 
 @pytest.mark.long

@@ -1,8 +1,13 @@
 /* aes_look_up(data, offsets, masks, table): the one pass of masked.c that handles both shares.
+ * The table has a word for each entry. ARMv6-M, so it runs on every board.
  *
- * All 16 indices carry the same mask, and so do all 16 table entries. No two of either may follow
- * each other in a register or on a bus, so a value under a mask of its own always comes between.
- * ARMv6-M, so it runs on every board. */
+ * All that one byte's look-up computes is together independent of x, thanks to `in` and `out`. But
+ * all 16 indices carry the same mask, and so do all 16 entries, so no two of either may meet:
+ *   - Only r4 ever holds one, and it no longer does when the byte is stored. That store and the
+ *     loads around it put other values on the operand, result, address and load buses.
+ *   - No index passes the shifter, which would keep it. Its two shares are scaled instead.
+ *   - Neither is ever stored, and each byte of a word of data, offsets or masks has its own mask.
+ */
     .syntax unified
     .thumb
     .section .text.aes_look_up, "ax", %progbits
@@ -13,8 +18,10 @@ aes_look_up:
     .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
     ldrb r4, [r0, #\i]          /* r4: x ^ own mask */
     ldrb r5, [r1, #\i]          /* r5: own mask ^ in */
-    eors r4, r5                 /* r4: x ^ in */
-    ldrb r4, [r3, r4]           /* r4: S(x) ^ out */
+    lsls r4, r4, #2
+    lsls r5, r5, #2
+    eors r4, r5                 /* r4: 4 * (x ^ in) */
+    ldr r4, [r3, r4]            /* r4: S(x) ^ out */
     ldrb r5, [r2, #\i]          /* r5: fresh */
     eors r4, r5                 /* r4: S(x) ^ out ^ fresh */
     strb r4, [r0, #\i]

@@ -4,6 +4,8 @@
  * one byte `in`, under which a table was recomputed: table[x ^ in] = S(x) ^ out. The result gets a
  * fresh mask for each byte at once. The key schedule itself is not masked; it runs in lb_set_key.
  */
+#define LB_PASS_STACK_BYTES 80 /* its passes need less than the default */
+
 #include "aes.h"
 #include <countermeasures.h>
 
@@ -13,17 +15,26 @@ typedef struct {
     uint32_t state[4], keys[AES_MAX_KEY_WORDS];
 } share;
 
+/* A load moves a whole word. Entries in one word would share the mask `out`, and what they differ
+ * by would tell x. So the hardened table gives each entry a word of its own. */
+#ifdef LB_HARDENED
+typedef uint32_t table_entry;
+#else
+typedef uint8_t table_entry;
+#endif
+
 static aes_schedule schedule;
 static share shares[2];
-static uint32_t table[64], fresh[4];
+static uint32_t table[256 * sizeof(table_entry) / 4], fresh[4];
 static uint8_t mask_in, mask_out;
 
 /* For each of 16 bytes: data = table[data ^ offsets] ^ masks. */
 #ifdef LB_HARDENED
-void aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks, const uint8_t *box);
+void aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks,
+                 const table_entry *box);
 #else
 LB_PASS aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks,
-                    const uint8_t *box) {
+                    const table_entry *box) {
     for (int i = 0; i < 16; i++)
         data[i] = box[data[i] ^ offsets[i]] ^ masks[i];
 }
@@ -33,11 +44,17 @@ void lb_set_key(const uint8_t *key, size_t bytes) {
     aes_expand_key(&schedule, key, bytes);
 }
 
-void lb_prepare(lb_job *job) {
+/* It handles secrets, so its stack must lie where lb_prepare can wipe it. */
+LB_PASS share_inputs(const lb_job *job) {
     for (unsigned i = 0; i < 4 * (schedule.rounds + 1); i++)
         shares[0].keys[i] = schedule.words[i] ^ (shares[1].keys[i] = lb_random());
     for (int i = 0; i < 4; i++)
         shares[0].state[i] = lb_load32(job->data + 4 * i) ^ (shares[1].state[i] = lb_random());
+}
+
+void lb_prepare(lb_job *job) {
+    share_inputs(job);
+    LB_WIPE_STACK();
 }
 
 void lb_finish(lb_job *job) {
@@ -50,7 +67,7 @@ LB_PASS recompute_table(void) {
     uint8_t in = random, out = random >> 8;
     mask_in = in, mask_out = out;
     for (unsigned x = 0; x < 256; x++)
-        ((uint8_t *)table)[x ^ in] = aes_sbox[x] ^ out;
+        ((table_entry *)table)[x ^ in] = aes_sbox[x] ^ out;
 }
 
 LB_PASS add_first_key(share *own) {
@@ -91,7 +108,7 @@ void lb_encrypt(lb_job *job) {
     for (unsigned round = 1; round <= schedule.rounds; round++) {
         LB_RUN(before_look_up(&shares[1]));
         LB_RUN(aes_look_up((uint8_t *)shares[0].state, (uint8_t *)shares[1].state, (uint8_t *)fresh,
-                           (uint8_t *)table));
+                           (table_entry *)table));
         LB_RUN(after_look_up(&shares[1]));
         LB_RUN(linear_layer(&shares[0], round));
         LB_RUN(linear_layer(&shares[1], round));

@@ -67,8 +67,8 @@ REGRESSIONS = {
     ),
     "no refreshing": Regression(
         variant=GRAIN,
-        old="own->state.b[i] ^ fresh[4 + i]",
-        new="own->state.b[i]",
+        old="b ^ masks.copy.b[3]",
+        new="b",
     ),
     "shuffling off": Regression(
         variant="aes32-shuffled",

@@ -19,11 +19,11 @@ FUNCTIONS_WITH_SECRETS = {
     AES: {"add_first_key", "aes_look_up", "linear_layer"},
     GRAIN: {
         "load",
-        "multiply_taps",
+        "multiply_own",
         "end_step",
-        "multiply_products",
+        "multiply_across",
         "crypt_bytes",
-        "authenticate",
+        "absorb_and_advance",
         "write_tag",
     },
 }

@@ -26,7 +26,7 @@ typedef uint8_t table_entry;
 static aes_schedule schedule;
 static share shares[2];
 static uint32_t table[256 * sizeof(table_entry) / 4], fresh[4];
-static uint8_t mask_in, mask_out;
+static table_entry mask_in, mask_out; /* when hardened, no other variable shares their words */
 
 /* For each of 16 bytes: data = table[data ^ offsets] ^ masks. */
 #ifdef LB_HARDENED

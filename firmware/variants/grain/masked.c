@@ -9,7 +9,7 @@
  * Two mask the words that enter the copy. The inner products of the terms of degree three and four
  * end with the step, so their masks stay independent of the state, and serve a whole operation. */
 #ifdef __thumb2__
-#define LB_PASS_STACK_BYTES 80 /* less than the default, since it is wiped 200 times */
+#define LB_PASS_STACK_BYTES 80 /* its passes need less than the default on this core */
 #endif
 
 #include "grain.h"

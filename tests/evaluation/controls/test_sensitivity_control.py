@@ -151,7 +151,7 @@ def test_a_pass_names_what_the_variant_does_unseen(tmp_path):
     stored = result.to_json()
     assert (stored["controls"], stored["not_covered"]) == (result.controls, result.not_covered)
     for words in [
-        "share_inputs (masked.c:49), where the key meets the data",
+        "lb_prepare (masked.c:55), where the key meets the data",
         "decryption, which this variant has",
         "the key schedule in lb_set_key",
         "cycles outside the trigger (",

@@ -28,26 +28,35 @@ class Regression:
     expectation: str = "no_leak_in = 5000"
 
 
+# Which line and cause come first depends on the power model, so those checks name one.
+UNDER_BASIC = 'no_leak_in = 5000\npower_model = "basic"'
+UNDER_STRICT = 'no_leak_in = 5000\npower_model = "strict"'
+
 REGRESSIONS = {
-    "a reused mask": Regression(old="out = random >> 8;", new="out = in;"),
+    "a reused mask": Regression(
+        old="fresh[c] = lb_random();", new="fresh[c] = c ? fresh[0] : lb_random();"
+    ),
     "a stuck generator": Regression(old="fresh[c] = lb_random();", new="fresh[c] = 0x5A5A5A5A;"),
     "shares in one register": Regression(
         old="        LB_RUN(after_look_up(&shares[1]));\n",
         new="        LB_RUN(after_look_up(&shares[1]));\n"
         '        __asm__ volatile("ldr r0, [%0]; str %0, [sp, #-4]; ldr r0, [%1]" : : "r"(shares), "r"(shares + 1) : "r0"); /* HERE */\n',
         cause="r0 overwritten",
+        expectation=UNDER_BASIC,
     ),
     "shares on the bus": Regression(
         old="        LB_RUN(linear_layer(&shares[1], round));\n",
         new="        LB_RUN(linear_layer(&shares[1], round));\n"
         '        __asm__ volatile("ldr r0, [%0]; ldr r1, [%1]" : : "r"(shares), "r"(shares + 1) : "r0", "r1"); /* HERE */\n',
         cause="data bus",
+        expectation=UNDER_BASIC,
     ),
     "an unmasked last round": Regression(
         old="        LB_RUN(linear_layer(&shares[0], round));\n",
         new="        for (int c = 0; c < 4 && round == schedule.rounds; c++)\n"
         "            shares[0].state[c] ^= shares[1].state[c], shares[1].state[c] = 0; /* HERE */\n"
         "        LB_RUN(linear_layer(&shares[0], round));\n",
+        expectation=UNDER_BASIC,
     ),
     "an unmasked key": Regression(
         old="(shares[1].keys[i] = lb_random())",
@@ -69,6 +78,7 @@ REGRESSIONS = {
         variant=GRAIN,
         old="b ^ masks.copy.b[3]",
         new="b",
+        expectation=UNDER_STRICT,
     ),
     "shuffling off": Regression(
         variant="aes32-shuffled",

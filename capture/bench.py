@@ -39,7 +39,7 @@ class Bench(ABC):
         measures_key_loading: Whether it can measure while the key is set, outside the trigger.
             Only the emulator can.
         shows_nets: Whether it can give the level of each net of a core. Only the netlist bench can.
-        runs_firmware: Whether it takes variants in C, assembly or an ELF file.
+        runs_firmware: Whether it takes variants in C, assembly or a ready image.
         runs_cores: Whether it takes variants in Verilog.
         found_by_trial: The settings that it finds by measuring when they are None. A resumed
             capture gets them back from what `describe` stored, and so does a profiling set.

@@ -63,7 +63,7 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
         },
         key_cycles=key_cycles,
         flash=flash,
-        ram=static_ram + stack,
+        ram=None if static_ram is None else static_ram + stack,
         static_ram=static_ram,
         stack=stack,
         bits_per_second=bits * image.board.clock_hz / messages[longest].encrypt_cycles,
@@ -77,12 +77,13 @@ def _build(variant: Variant, setup: Setup) -> Image:
     )
 
 
-def _sizes_without_harness(variant: Variant, image: Image, setup: Setup) -> tuple[int, int]:
+def _sizes_without_harness(variant: Variant, image: Image, setup: Setup) -> tuple[int, int | None]:
     """Bytes of flash and of static RAM, less those of an image whose cipher does nothing."""
     if variant.prebuilt:  # its harness is not ours, and cannot be built alone
         return len(image.flash), image.static_ram
     harness = _build(Variant("empty", variant.ciphers, (_EMPTY_SOURCE,)), setup)
     flash = _flash_without_name(image) - _flash_without_name(harness)
+    assert image.static_ram is not None and harness.static_ram is not None  # both have an ELF
     return flash, image.static_ram - harness.static_ram
 
 

@@ -19,7 +19,7 @@ class Cost:
     """What one variant costs. A figure that does not apply to it is None.
 
     Throughput and energy are for one block, or for a 1,024-byte message of an authenticated cipher.
-    Sizes leave out the harness, except those of a ready ELF file.
+    Sizes leave out the harness, except those of a ready image.
 
     Attributes:
         name: The variant's name.
@@ -31,8 +31,8 @@ class Cost:
             The second is None for a core, and for firmware that does not decrypt.
         key_cycles: Firmware: the cycles that set up a key.
         flash: Firmware: bytes of flash.
-        ram: Firmware: `static_ram` plus `stack`.
-        static_ram: Firmware: bytes of static data.
+        ram: Firmware: `static_ram` plus `stack`, if both are known.
+        static_ram: Firmware: bytes of static data. An Intel HEX file does not tell them.
         stack: Firmware: the peak of the stack under the trigger, in bytes.
         bits_per_second: Firmware: the throughput at the board's clock.
         energy_per_bit: Firmware: the sum of the modelled power, in the emulator's relative units.

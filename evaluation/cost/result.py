@@ -101,12 +101,19 @@ class Costs(Result):
 
     @property
     def _notes(self) -> list[str]:
-        if all(cost.traces_to_disclosure for cost in self.variants if cost.attack):
-            return []
-        return [
-            "Where the key did not fall, that shows only that these attacks failed: their leakage "
-            "models may not fit. A gate's `survives` tests whether they could have worked."
+        notes = [
+            f"The RAM of {cost.name} is unknown, as an Intel HEX file does not tell it. "
+            "Its ELF does."
+            for cost in self.variants
+            if cost.flash is not None and cost.ram is None
         ]
+        if not all(cost.traces_to_disclosure for cost in self.variants if cost.attack):
+            notes.append(
+                "Where the key did not fall, that shows only that these attacks failed: their "
+                "leakage models may not fit. A gate's `survives` tests whether they could have "
+                "worked."
+            )
+        return notes
 
     def _table(self, costs: list[Cost], cells_of: Callable[[Cost], dict[str, str]]) -> str:
         """A row for each of these costs, which ends in its traces to disclosure after attacks."""

@@ -26,7 +26,7 @@ def build(
 
     Args:
         variant: A name from `leakbench list`, a `Variant`, or the path of a source file, a folder
-            of sources, a TOML description or an ELF.
+            of sources, a TOML description, an ELF or an Intel HEX file.
         board: For firmware, `CWLITEARM` (the default), `CWNANO`, `CW308_STM32F4` or `CWHUSKY`.
             For a core, `CW305` (the default) or `CW312T_ICE40`.
         cc: The compiler: `clang`, which is installed with leakbench, or `gcc`, for which

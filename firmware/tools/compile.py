@@ -18,7 +18,7 @@ from ...common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
 from .image import Image
 from .toolchain import OPTIMISATIONS, Toolchain, get_toolchain, run_tool
-from .variant import FIRMWARE_FOLDER, Variant, require_sources
+from .variant import ELF_SUFFIX, FIRMWARE_FOLDER, Variant, require_sources
 
 BAUD = {"2.1": 230400, "1.1": 38400}
 """The baud rate of each version of SimpleSerial."""
@@ -70,7 +70,7 @@ def compile_image(
 ) -> Image:
     """Compile firmware for a board, with the settings that `build` explains.
 
-    The same sources and settings give the cached image at once. A ready ELF is only checked.
+    The same sources and settings give the cached image at once. A ready image is only checked.
     """
     target = get_board(board or DEFAULT_BOARD)
     choose("protocol", protocol, BAUD)
@@ -79,8 +79,9 @@ def compile_image(
         raise unknown("optimisation level", opt, OPTIMISATIONS)
     require_sources(variant)
     if variant.prebuilt:
+        file = variant.sources[0]
         image = Image(
-            elf=variant.sources[0],
+            elf=file if file.suffix.lower() == ELF_SUFFIX else None,
             variant=variant,
             board=target,
             protocol=protocol,

@@ -1,4 +1,4 @@
-"""A variant from a path: a TOML description, a source file, a folder of sources, or an ELF.
+"""A variant from a path: a TOML description, a source file, a folder of sources, or a ready image.
 
 The bundled variants and the user's own are read alike. docs/firmware.md explains the keys.
 """
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...common.errors import InputError
 from ...common.settings import Texts, as_list, parse, read_toml
-from .variant import ELF_SUFFIX, VERILOG_SUFFIX, Variant
+from .variant import IMAGE_SUFFIXES, VERILOG_SUFFIX, Variant
 
 _FOLDER_DESCRIPTION = "variant.toml"
 """The file that describes the folder it is in."""
@@ -84,8 +84,11 @@ def _sources_in(folder: Path) -> list[Path]:
 
 def _require_one_kind(sources: list[Path], given_path: Path) -> None:
     suffixes = {source.suffix.lower() for source in sources}
-    kinds = (_FIRMWARE_SUFFIXES, {VERILOG_SUFFIX}, {ELF_SUFFIX})
+    kinds = [_FIRMWARE_SUFFIXES, {VERILOG_SUFFIX}]
+    if len(sources) == 1:
+        kinds.append(set(IMAGE_SUFFIXES))
     if not sources or not any(suffixes <= kind for kind in kinds):
         raise InputError(
-            f"{given_path} must be C and assembly, or Verilog, or one .elf. See docs/firmware.md."
+            f"{given_path} must be C and assembly, or Verilog, or one .elf or .hex. "
+            "See docs/firmware.md."
         )

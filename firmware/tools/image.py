@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...common.errors import InputError
 from ...common.files import PathLike, refuse_overwrite, write_files
 from .board import Board
+from .intel_hex import hex_text, read_flash
 from .toolchain import build_option
 from .variant import Variant
 
@@ -24,12 +25,6 @@ _ERASED_FLASH = b"\xff"
 _SHF_WRITE = 1
 _SHF_ALLOC = 2
 
-# Intel HEX: the kinds of record, and the data in one.
-_HEX_DATA = 0
-_HEX_END = 1
-_HEX_UPPER_ADDRESS = 4
-_HEX_RECORD_BYTES = 16
-
 
 class _Piece(NamedTuple):
     """The contents of one section, and the address at which a programmer puts them."""
@@ -39,10 +34,10 @@ class _Piece(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """What an ELF puts into flash, and how many bytes of RAM its variables take."""
+    """What a file puts into flash, and how many bytes of RAM its variables take, if it says."""
 
     pieces: list[_Piece]
-    static_ram: int
+    static_ram: int | None
 
 
 @dataclass(frozen=True)
@@ -50,17 +45,18 @@ class Image:
     """Firmware that is linked for one board. The emulator and the real board run the same image.
 
     Attributes:
-        elf: The ELF file. It is in the cache, unless the variant is a ready ELF.
+        elf: The ELF file. It is in the cache, unless the variant is a ready ELF. None for a ready
+            Intel HEX file, which has no symbols or sections.
         variant: What was built.
         board: What it was built for.
         protocol: The version of SimpleSerial that it speaks.
-        compiler: The compiler's name and version, or `prebuilt` for a ready ELF.
-        opt: The optimisation level of the variant's code; None for a ready ELF.
+        compiler: The compiler's name and version, or `prebuilt` for a ready image.
+        opt: The optimisation level of the variant's code; None for a ready image.
         identity: Its answer to the `i` command: a hash of its sources and settings, and the
-            variant's name. None for a ready ELF.
+            variant's name. None for a ready image.
     """
 
-    elf: Path
+    elf: Path | None
     variant: Variant
     board: Board
     protocol: str
@@ -70,7 +66,10 @@ class Image:
 
     @cached_property
     def _layout(self) -> _Layout:
-        return _read_layout(self.elf)
+        if self.elf is not None:
+            return _read_layout(self.elf)
+        flash = read_flash(self.variant.sources[0], self.board)
+        return _Layout([_Piece(self.board.flash_start, flash)], static_ram=None)
 
     @cached_property
     def flash(self) -> bytes:
@@ -79,8 +78,9 @@ class Image:
         start = self.board.flash_start
         all_in_flash = all(start <= piece.address < start + _FLASH_SPAN for piece in pieces)
         if not pieces or not all_in_flash:
+            file = self.elf or self.variant.sources[0]
             raise InputError(
-                f"{self.elf.name} does not load at {start:#010x}, the flash of {self.board.name}. "
+                f"{file.name} does not load at {start:#010x}, the flash of {self.board.name}. "
                 f"Name the board it was built for with {build_option('board')}."
             )
         end = max(piece.address + len(piece.data) for piece in pieces)
@@ -91,8 +91,11 @@ class Image:
         return bytes(content)
 
     @property
-    def static_ram(self) -> int:
-        """The bytes of RAM that its variables take, with the harness's and without the stack."""
+    def static_ram(self) -> int | None:
+        """The bytes of RAM that its variables take, with the harness's and without the stack.
+
+        None for a ready Intel HEX file, which does not say.
+        """
         return self._layout.static_ram
 
     def check_fit(self) -> None:
@@ -103,9 +106,10 @@ class Image:
         """
         stack = 0 if self.variant.prebuilt else _STACK_BYTES
         self._require_room("flash", len(self.flash), self.board.flash_kib)
-        self._require_room(
-            f"RAM (with {stack} for the stack)", self.static_ram + stack, self.board.ram_kib
-        )
+        if self.static_ram is not None:
+            self._require_room(
+                f"RAM (with {stack} for the stack)", self.static_ram + stack, self.board.ram_kib
+            )
 
     def _require_room(self, memory: str, needed_bytes: int, available_kib: int) -> None:
         excess = needed_bytes - available_kib * 1024
@@ -118,16 +122,7 @@ class Image:
 
     def intel_hex(self) -> str:
         """The contents of flash as the text of an Intel HEX file, which programmers read."""
-        records = []
-        for offset in range(0, len(self.flash), _HEX_RECORD_BYTES):
-            # A record holds 16 bits of its address. The rest is announced whenever it changes.
-            upper, lower = divmod(self.board.flash_start + offset, 1 << 16)
-            if offset == 0 or lower == 0:
-                records.append(_hex_record(_HEX_UPPER_ADDRESS, 0, upper.to_bytes(2, "big")))
-            data = self.flash[offset : offset + _HEX_RECORD_BYTES]
-            records.append(_hex_record(_HEX_DATA, lower, data))
-        records.append(_hex_record(_HEX_END, 0, b""))
-        return "".join(records)
+        return hex_text(self.flash, self.board.flash_start)
 
     def describe(self) -> dict[str, Any]:
         """How the image was made, as a set records it.
@@ -153,24 +148,20 @@ class Image:
             force: Whether to replace files that exist.
 
         Returns:
-            The two paths, in that order.
+            The paths, in that order. A ready Intel HEX file gives no ELF.
 
         Raises:
             InputError: One of the files exists, and `force` is false.
         """
         stem = f"{self.variant.name}-{self.board.name}"
-        elf_path = Path(folder) / f"{stem}.elf"
-        hex_path = Path(folder) / f"{stem}.hex"
-        refuse_overwrite(elf_path, force)
-        refuse_overwrite(hex_path, force)
-        write_files({elf_path: self.elf.read_bytes(), hex_path: self.intel_hex().encode()})
-        return [elf_path, hex_path]
-
-
-def _hex_record(kind: int, address: int, data: bytes) -> str:
-    body = bytes([len(data)]) + address.to_bytes(2, "big") + bytes([kind]) + data
-    checksum = -sum(body) % 256
-    return f":{body.hex()}{checksum:02x}\n".upper()
+        contents = {}
+        if self.elf is not None:
+            contents[Path(folder) / f"{stem}.elf"] = self.elf.read_bytes()
+        contents[Path(folder) / f"{stem}.hex"] = self.intel_hex().encode()
+        for path in contents:
+            refuse_overwrite(path, force)
+        write_files(contents)
+        return list(contents)
 
 
 def _read_layout(path: Path) -> _Layout:

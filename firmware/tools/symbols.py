@@ -51,13 +51,16 @@ class _Span(NamedTuple):
 
 
 class Symbols:
-    """The functions and source lines of one ELF file."""
+    """The functions and source lines of one ELF file. Without one, every place is an address."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         from elftools.elf.elffile import ELFFile
 
+        self._functions: list[_Function] = []
         self._lines: list[_Span] = []
         self._inlined_calls: list[_Span] = []
+        if path is None:
+            return
         with path.open("rb") as file:
             elf = ELFFile(file)
             self._functions = _functions(elf)
@@ -102,10 +105,12 @@ class Symbols:
         return None
 
 
-def function_starts(path: Path) -> dict[str, int]:
+def function_starts(path: Path | None) -> dict[str, int]:
     """The address of each function of an ELF file, by name. It is quicker than `Symbols`."""
     from elftools.elf.elffile import ELFFile
 
+    if path is None:
+        return {}
     with path.open("rb") as file:
         return {function.name: function.start for function in _functions(ELFFile(file))}
 

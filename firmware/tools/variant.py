@@ -9,6 +9,7 @@ from ...common.errors import InputError, unknown
 COUNTERMEASURES = ("masking", "shuffling", "delays")
 VERILOG_SUFFIX = ".v"
 ELF_SUFFIX = ".elf"
+IMAGE_SUFFIXES = (ELF_SUFFIX, ".hex", ".ihex")
 
 FIRMWARE_FOLDER = Path(__file__).parent.parent
 """Holds all the C and Verilog that ships with leakbench."""
@@ -17,7 +18,7 @@ BUNDLED_FOLDER = FIRMWARE_FOLDER / "variants"
 
 @dataclass(frozen=True)
 class Variant:
-    """One implementation of a cipher: firmware in C or assembly, a ready ELF, or a Verilog core.
+    """One implementation of a cipher: firmware in C or assembly, a ready image, or a Verilog core.
 
     Wherever a variant is asked for, its name or a path will do too. Make a `Variant` to describe
     your code in Python rather than in a TOML file, and give it to `register` to make its name
@@ -27,7 +28,8 @@ class Variant:
         name: What it is called in sets, tables and the names of built files.
         ciphers: The names of the ciphers that it computes, the default first. In firmware, the
             length of the key selects among them.
-        sources: C and assembly files that implement `leakbench.h`, or one ELF, or Verilog files.
+        sources: C and assembly files that implement `leakbench.h`, or one ready image (an ELF or
+            Intel HEX file), or Verilog files.
         summary: A few words on what it is, for `leakbench list`.
         defines: Macros for its sources, each `NAME` or `NAME=VALUE`.
         include: Further folders in which to look for included files.
@@ -75,8 +77,8 @@ class Variant:
 
     @property
     def prebuilt(self) -> bool:
-        """Whether it is a ready ELF, which runs as it is and without leakbench's harness."""
-        return self.sources[0].suffix.lower() == ELF_SUFFIX
+        """Whether it is an ELF or Intel HEX file, which runs as it is, without leakbench's harness."""
+        return self.sources[0].suffix.lower() in IMAGE_SUFFIXES
 
     @property
     def randomised(self) -> bool:
@@ -84,7 +86,7 @@ class Variant:
 
         Bundled firmware needs one if it has countermeasures. Other firmware always gets one, since
         it may call `lb_random` without saying so and must never repeat its masks. A core gets
-        none, and a ready ELF is trusted to keep its own generator.
+        none, and a ready image is trusted to keep its own generator.
         """
         if self.hardware or self.prebuilt:
             return False

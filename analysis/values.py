@@ -79,6 +79,8 @@ def _named_value(traces: TraceSet, name: str, cipher: Cipher) -> Callable[[Batch
 def require_widths(traces: TraceSet, cipher: Cipher, *names: str) -> None:
     """Raise unless the set has these fields, each as wide as the cipher takes it."""
     traces.require(*names)
+    if not cipher.has_reference:  # which takes any lengths
+        return
     expected = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes}
     if not cipher.authenticated:  # a message, unlike a block, may have any length
         expected["plaintext"] = cipher.data_bytes

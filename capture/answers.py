@@ -49,10 +49,22 @@ def _as_plain_value(value: Any) -> Any:
 
 def check_answer(bench: Bench, first: int, inputs: Batch, answer: Batch) -> None:
     """Raise unless `answer` has a trace for each input, and the reference cipher's outputs."""
+    if not bench.plan.cipher.has_reference:
+        _check_unknown_output(bench, len(inputs["key"]), answer)
+        return
     expected_outputs = bench.plan.cipher.outputs(inputs)
     _check_shapes(bench, len(inputs["key"]), expected_outputs, answer)
     for name, expected in expected_outputs.items():
         _check_output(bench, first, name, answer[name], expected)
+
+
+def _check_unknown_output(bench: Bench, count: int, answer: Batch) -> None:
+    """Without a reference, the output may be any bytes, of one length for all traces."""
+    output = answer.get("ciphertext") if isinstance(answer, dict) else None
+    output_bytes = 0
+    if isinstance(output, np.ndarray) and output.ndim == 2:
+        output_bytes = output.shape[1]
+    _check_shapes(bench, count, {"ciphertext": np.empty((count, output_bytes))}, answer)
 
 
 def _check_shapes(bench: Bench, count: int, expected_outputs: Batch, answer: Batch) -> None:

@@ -101,6 +101,7 @@ class Bench(ABC):
         Returns:
             `traces` of shape (n, samples), and what the target answered: `ciphertext` and, for an
             authenticated cipher, `tag`. The answers are checked against the reference cipher.
+            Under the cipher `none` they are not, and `ciphertext` may have any one length.
             `length`, each operation's own length in samples, is optional.
         """
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
-from ..ciphers import Cipher
+from ..ciphers import Cipher, no_cipher
 from ..common.errors import InputError, parse_hex, unknown
 from ..common.spelling import option
 from ..firmware import Variant
@@ -26,7 +26,11 @@ class InputKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Inputs:
-    """What the user chose of a capture's inputs. With a variant, it makes a `Plan`."""
+    """What the user chose of a capture's inputs. With a variant, it makes a `Plan`.
+
+    Attributes:
+        key_bytes: Under the cipher `none`, the length of the keys that are drawn.
+    """
 
     plan: str = "random"
     seed: int = 0
@@ -36,6 +40,7 @@ class Inputs:
     rng: bool = True
     message_bytes: int | None = None
     associated_bytes: int = 0
+    key_bytes: int | None = None
 
     @classmethod
     def from_keywords(
@@ -51,8 +56,17 @@ class Inputs:
         )
 
     def cipher_of(self, variant: Variant) -> Cipher:
-        """The one of the variant's ciphers that the name, or the key's length, selects."""
-        return variant.cipher(self.cipher, self.key)
+        """The one of the variant's ciphers that the name, or the key's length, selects.
+
+        The cipher `none` gets the lengths of these inputs.
+        """
+        cipher = variant.cipher(self.cipher, self.key)
+        if cipher.has_reference:
+            return cipher
+        return no_cipher(
+            key_bytes=self.key_bytes or cipher.key_bytes,
+            data_bytes=self.message_bytes or cipher.data_bytes,
+        )
 
     def plan_for(self, variant: Variant) -> Plan:
         """How each trace's inputs are drawn for this variant."""

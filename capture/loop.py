@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ..ciphers import CIPHERS, Cipher, get_cipher
+from ..ciphers import CIPHERS, Cipher
 from ..common import VERSION, cluster, native, progress
 from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError
@@ -54,7 +54,7 @@ class Campaign:
         return self.bench.samples
 
     def measure(self, first: int, count: int) -> Batch:
-        """These traces with their inputs and outputs, checked against the reference cipher."""
+        """These traces with their inputs and outputs, checked against any reference cipher."""
         inputs = self.plan.inputs(first, count)
         try:
             answer = self.bench.measure(first, inputs)
@@ -98,7 +98,7 @@ class Campaign:
         return _Recipe(
             identity=self._identity,
             variant=self.variant.name if is_bundled(self.variant) else self.variant,
-            ciphers=[get_cipher(name) for name in self.variant.ciphers],
+            ciphers=[CIPHERS[name] for name in self.variant.ciphers if name in CIPHERS],
             plan=self.plan,
             bench=type(self.bench),
             setup=self.setup,

@@ -18,6 +18,7 @@ import numpy as np
 from ..ciphers import Cipher
 from ..common.arrays import Array, Batch, as_row, rotate_left, to_bytes
 from ..common.errors import InputError, unknown
+from ..common.spelling import option
 
 PLANS = ("random", "tvla", "tvla-key", "profile")
 STREAMS = ("key", "plaintext", "nonce", "masks", "group", "associated_data")
@@ -31,6 +32,8 @@ _FIXED_TRACE = 2**32 - 1
 """The trace whose random inputs serve as the fixed values that the user did not give."""
 _OUTPUT_LIMIT = 48
 """The most bytes of ciphertext and tag. They must come back in one reply, which holds 56."""
+_KEY_LIMIT = 32
+"""The longest key that the harness holds."""
 
 # The constants of Threefry-2x32-20.
 _ROUNDS = 20
@@ -86,14 +89,16 @@ class Plan:
 
     Attributes:
         name: `random`, `profile`, `tvla` or `tvla-key`.
-        cipher: The reference `Cipher`. `cipher.outputs(inputs)` is what the target must answer.
+        cipher: The reference `Cipher`. `cipher.outputs(inputs)` is what the target must answer,
+            unless `cipher.has_reference` is false.
         seed: From 0 to 2^63 - 1. A simulated bench should draw its noise from this and the trace's
             number, so that a resumed or parallel capture equals a straight one.
         key: The fixed key, or None to draw it from the seed. `fixed_values` has the one in use.
         fixed: The fixed public input, or None to draw it from the seed.
         masks: True if each trace gets a fresh seed for the target's randomness, and False if that
             seed is all zeros (`rng=False`). None if the target uses no randomness.
-        message_bytes: The length of an authenticated cipher's message; None for its usual one.
+        message_bytes: The length of an authenticated cipher's message, or of the block under the
+            cipher `none`; None for the usual one.
         associated_bytes: The length of its associated data. Each of these two lengths is at most
             48 bytes less the tag.
 
@@ -215,6 +220,9 @@ class Plan:
 
     def _check_lengths(self) -> None:
         cipher = self.cipher
+        if not cipher.has_reference:
+            self._check_free_lengths()
+            return
         lengths_given = self.message_bytes is not None or self.associated_bytes != 0
         if lengths_given and not cipher.authenticated:
             raise InputError(f"{cipher.name} takes one block. Drop the message and data lengths.")
@@ -223,6 +231,19 @@ class Plan:
             if not 0 <= size <= limit:
                 raise InputError(
                     f"A captured message or its data has 0 to {limit} bytes, not {size}."
+                )
+
+    def _check_free_lengths(self) -> None:
+        """Under the cipher `none`, the inputs have any lengths that the commands can carry."""
+        if self.associated_bytes != 0:
+            raise InputError(
+                f"The cipher none takes a key and a block. Leave out {option('associated_bytes')}."
+            )
+        for name, limit in (("key", _KEY_LIMIT), ("plaintext", _OUTPUT_LIMIT)):
+            if not 1 <= self.widths[name] <= limit:
+                raise InputError(
+                    f"Under the cipher none the {name} has 1 to {limit} bytes, not "
+                    f"{self.widths[name]}."
                 )
 
     def _draw(self, stream: str, first: int, count: int, size: int) -> Array:

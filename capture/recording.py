@@ -40,8 +40,9 @@ def record(
 ) -> TraceSet:
     """Capture traces of a variant, into a store or into memory.
 
-    Every output of the target is checked against the reference cipher. Inputs and simulated noise
-    depend only on the seed and a trace's number, so a resumed capture equals a straight one.
+    Every output of the target is checked against the reference cipher, if there is one. Inputs and
+    simulated noise depend only on the seed and a trace's number, so a resumed capture equals a
+    straight one.
 
     Args:
         variant: A name from `leakbench list`, the path of your own code, or a `Variant`.
@@ -60,7 +61,8 @@ def record(
             `fixed` are the key and TVLA's fixed plaintext or nonce, as hex or bytes; by default
             both come from the seed. `rng=False` zeroes the target's randomness. `message_bytes`
             and `associated_bytes` are lengths for an authenticated cipher, each at most 48 bytes
-            less the tag.
+            less the tag. `cipher="none"` is for firmware that has no reference: it gets a key and
+            a block of `message_bytes`, and its answer is stored unchecked as `ciphertext`.
 
     Returns:
         The set: `traces` of shape (n, samples), with each trace's inputs and outputs.

@@ -2,9 +2,9 @@
 
 from ..common.errors import choose
 from . import aes, ascon, gcm, gift, grain, present, simon, speck
-from .cipher import Cipher, block_operation
+from .cipher import NO_CIPHER, Cipher, block_operation, no_cipher
 
-__all__ = ["CIPHERS", "Cipher", "block_operation", "get_cipher"]
+__all__ = ["CIPHERS", "NO_CIPHER", "Cipher", "block_operation", "get_cipher", "no_cipher"]
 
 _MODULES = (aes, grain, present, speck, simon, ascon, gift, gcm)
 CIPHERS = {cipher.name: cipher for module in _MODULES for cipher in module.CIPHERS}
@@ -16,7 +16,7 @@ def get_cipher(name: str) -> Cipher:
 
     Args:
         name: A name that `leakbench list` shows, such as `aes128` or `grain128aeadv2`, or that
-            of a cipher given to `register`.
+            of a cipher given to `register`. `none` gives a stand-in that computes nothing.
 
     Returns:
         The `Cipher`, which encrypts, decrypts and names its intermediate values.
@@ -32,4 +32,4 @@ def get_cipher(name: str) -> Cipher:
         >>> present.encrypt(bytes(10), bytes(8))["ciphertext"].tobytes().hex()
         '5579c1387b228445'
     """
-    return choose("cipher", name, CIPHERS)
+    return choose("cipher", name, {NO_CIPHER: no_cipher()} | CIPHERS)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ..common.arrays import Array, Batch, as_row
 from ..common.errors import InputError
+from ..common.spelling import option
 
 Operation = Callable[[Array, Array, Array, Array, bool], tuple[Array, Array]]
 """(key, nonce, associated data, data, decrypt) -> (output, tag), all with equal row counts."""
+
+NO_CIPHER = "none"
+"""What stands for a cipher's name where the target computes something that we do not know."""
 
 _CONFIRMING_BYTES = 8
 """The shortest message that confirms a key without a tag. A wrong key passes once in 2**64."""
@@ -60,6 +64,11 @@ class Cipher:
     def authenticated(self) -> bool:
         """Whether the cipher makes a tag. It then takes messages of any length."""
         return self.tag_bytes > 0
+
+    @property
+    def has_reference(self) -> bool:
+        """False only for the cipher `none`, which has lengths and cannot compute anything."""
+        return self.operation is not _cannot_compute
 
     @property
     def public_input(self) -> str:
@@ -159,6 +168,8 @@ class Cipher:
         Args:
             fields: Rows of a set by field name. Only their lengths are looked at.
         """
+        if not self.has_reference:
+            return False
         widths = {name: rows.shape[-1] for name, rows in fields.items()}
         plaintext_bytes = widths.get("plaintext", 0)
         has_pair = widths.get("ciphertext") == plaintext_bytes
@@ -228,6 +239,25 @@ class Cipher:
         if width is not None and rows.shape[1] != width:
             raise InputError(f"{self.name} needs a {what} of {width} bytes, not {rows.shape[1]}.")
         return rows.astype(np.uint8, copy=False)
+
+
+def no_cipher(key_bytes: int = 16, data_bytes: int = 16, nonce_bytes: int = 0) -> Cipher:
+    """The cipher `none`: the lengths of a target's inputs, with no reference for its output."""
+    return Cipher(
+        name=NO_CIPHER,
+        key_bytes=key_bytes,
+        data_bytes=data_bytes,
+        operation=_cannot_compute,
+        intermediates=_cannot_compute,
+        nonce_bytes=nonce_bytes,
+    )
+
+
+def _cannot_compute(*_: object) -> NoReturn:
+    raise InputError(
+        "The cipher none has no reference that could compute outputs or intermediate values. "
+        f"Name what the target computes with {option('cipher')}."
+    )
 
 
 def block_operation(

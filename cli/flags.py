@@ -16,7 +16,7 @@ VariantName = Annotated[
 Force = Annotated[bool, flag("Replace existing output.", "--force")]
 Seed = Annotated[int, flag("Fixes the inputs, and simulated noise [0].", "--seed")]
 CipherName = Annotated[
-    str | None, flag("Which cipher; by default the set's or variant's own.", "--cipher")
+    str | None, flag("Which cipher, or none; by default the set's or variant's own.", "--cipher")
 ]
 Limit = Annotated[
     int | None, flag("At most this many traces [10,000; cores 50,000].", "-n", "--traces")

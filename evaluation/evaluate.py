@@ -86,7 +86,7 @@ def evaluate(
         key_test=key_test,
         input_test=input_test,
         bivariate=bivariate,
-        cost=measure_cost(variant, setup or Setup(), key_test.worst.source["cipher"]),
+        cost=measure_cost(variant, setup or Setup(), checked_inputs.cipher_of(variant)),
     )
     if folder is not None:
         result.save(folder, force=force)
@@ -96,7 +96,9 @@ def evaluate(
 def _test_the_key(variant: Variant, count: int, setup: Setup | None, inputs: Inputs) -> Assessment:
     """This test needs several fixed keys, so a key that the user gave only selects the cipher."""
     cipher = inputs.cipher_of(variant)
-    inputs = replace(inputs, plan="tvla-key", key=None, cipher=cipher.name)
+    inputs = replace(
+        inputs, plan="tvla-key", key=None, cipher=cipher.name, key_bytes=cipher.key_bytes
+    )
     return assess_inputs(variant, count, setup, inputs, order=2)
 
 

@@ -8,6 +8,7 @@ from ..analysis.display.tables import table
 from ..analysis.leakage.tvla_result import TvlaResult
 from ..analysis.leakage.verdicts import LEAK, NO_LEAK
 from ..analysis.recovery.cpa_result import CpaResult
+from ..ciphers import NO_CIPHER
 from ..common.files import PathLike
 from .assessment import Assessment, headline_with_groups, scope_of
 from .cost.record import Cost
@@ -65,6 +66,11 @@ class Evaluation(Result):
     @property
     def headline(self) -> str:
         """How the attacks went: without profiling, and with it if that was stronger."""
+        if self.source.get("cipher") == NO_CIPHER:
+            return (
+                "No attack applies, as no cipher was named. It was only tested for leakage, and "
+                "its outputs were not checked."
+            )
         if self.cpa is None:
             return "There is no attack on this cipher, so it was only tested for leakage."
         text = self.cpa.headline.removesuffix(".")

@@ -14,6 +14,7 @@ from typing import Any
 from ...ciphers import Cipher
 from ...common.arrays import Batch
 from ...common.errors import InputError, choose
+from ...common.spelling import option
 from ..models import FunctionModel
 from . import aes, ascon, gcm, gift, grain, present, simon, speck
 from .methods.attack import Attack, Guess, key_checker
@@ -57,6 +58,12 @@ def get_attack(cipher: Cipher, model: ModelChoice) -> Attack:
                 "ByteAttack; a TableModel is one stage of a ByteAttack."
             )
         return model
+    if not cipher.has_reference:
+        raise InputError(
+            "An attack must predict what the target computes, and the cipher is none. Name the "
+            f"cipher with {option('cipher')}, or pass a model of your own in Python. `tvla` and "
+            "`snr` need neither."
+        )
     attacks = attacks_on(cipher)
     if not attacks:
         raise InputError(f"There is no attack on {cipher.name}. Pass a model of your own.")

@@ -64,6 +64,7 @@ class EmulatorBench(Bench):
             cc=settings.cc,
             opt=settings.opt,
             protocol=settings.protocol,
+            cipher=plan.cipher,
         )
         self.known_image = self.image
         samples_per_cycle = settings.samples_per_cycle or 1

@@ -56,6 +56,10 @@ class Host:
         self._framing = FRAMINGS[image.protocol]
         # The plaintext starts the cipher, so it is sent even when it never changes.
         self._sent_each_time = plan.varied | {"plaintext", "masks"}
+        # Without a reference cipher, the first answer tells the length of all.
+        self._output_bytes: int | None = None
+        if plan.cipher.has_reference:
+            self._output_bytes = plan.widths["plaintext"] + plan.cipher.tag_bytes
         with naming_the_line(image):
             self.machine = self._start()
         self.trial_cycles = self._run_trials()
@@ -123,28 +127,36 @@ class Host:
         """The ciphertexts and tags in the firmware's replies.
 
         The firmware acknowledges each frame. Just before the last acknowledgement comes the
-        answer, which is the frame with the cipher's output.
+        answer, which is the frame with the cipher's output. Firmware with no output sends none.
         """
+        if self._output_bytes is None:
+            self._output_bytes = len(self._reply(recording, row=0))
+        output_bytes = self._output_bytes
+        answer_bytes = self._framing.frame_bytes(output_bytes) if output_bytes else 0
         ack_bytes = self._framing.frame_bytes(1)
-        output_bytes = self._plan.widths["plaintext"] + self._plan.cipher.tag_bytes
         answer_start = (frames_sent - 1) * ack_bytes
-        answer = slice(answer_start, answer_start + self._framing.frame_bytes(output_bytes))
+        answer = slice(answer_start, answer_start + answer_bytes)
         expected_bytes = answer.stop + ack_bytes
 
         # Parsing is slow, so parse one row in full: the first that is unusual, or else row 0.
         acks = np.delete(recording.replies[:, :expected_bytes], answer, axis=1)
         is_unusual = (recording.reply_bytes != expected_bytes) | (acks != acks[0]).any(axis=1)
-        row = int(is_unusual.argmax())
-        output = self._parse(recording.replies[row, : recording.reply_bytes[row]].tobytes())
+        output = self._reply(recording, row=int(is_unusual.argmax()))
         if is_unusual.any():
             raise BenchError(
-                f"The firmware answered with {len(output)} bytes instead of {output_bytes}."
+                f"The firmware answered with {len(output)} bytes instead of {output_bytes}. Every "
+                "answer must have the same length, and come in one frame."
             )
         if not recording.windows.all():
             fault = self.machine.chip.trigger_fault() or "it must raise it around the cipher"
             raise BenchError(f"The firmware answered but never triggered: {fault}.")
+        if output_bytes == 0:
+            return {"ciphertext": np.empty((len(recording.replies), 0), np.uint8)}
         _, outputs = self._framing.decode(recording.replies[:, answer])
         return split_output(self._plan.cipher, outputs)
+
+    def _reply(self, recording: Recording, row: int) -> bytes:
+        return self._parse(recording.replies[row, : recording.reply_bytes[row]].tobytes())
 
     def _parse(self, reply: bytes) -> bytes:
         """The payload of a reply, or an error that says what to check."""
@@ -153,6 +165,14 @@ class Host:
         except LinkError as error:
             setting = either(python="`Setup(protocol=...)`", command_line=option("protocol"))
             raise BenchError(
-                f"{error} Check that {self._image.variant.name} computes {self._plan.cipher.name} "
+                f"{error} Check that {self._image.variant.name} {_task(self._plan)} "
                 f"and speaks SimpleSerial {self._image.protocol} ({setting})."
             ) from None
+
+
+def _task(plan: Plan) -> str:
+    """What the plan asks of the firmware, to follow its name in a message."""
+    if plan.cipher.has_reference:
+        return f"computes {plan.cipher.name}"
+    inputs = ", ".join(f"{size} bytes of {name}" for name, size in plan.widths.items())
+    return f"takes {inputs},"

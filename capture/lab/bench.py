@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...common import progress
 from ...common.arrays import Batch
 from ...common.errors import InputError
 from ...firmware import Variant
@@ -18,7 +19,7 @@ from .scopes.connection import talking
 from .scopes.scope import Scope
 from .settings import BENCH_NAME, LabSettings, setup_option
 from .shifts import ShiftDetector
-from .singles import SingleCapture
+from .singles import SingleCapture, expected_outputs
 from .targets.fpga import Fpga
 from .targets.interface import BatchCommands, LabTarget
 from .targets.microcontroller import Microcontroller
@@ -64,27 +65,31 @@ class LabBench(Bench):
         """Capture a trace for each row of the inputs.
 
         The outputs are the reference cipher's, since a trace is retried until the target agrees.
+        Without a reference they are what the target answered.
         """
-        outputs = self.plan.cipher.outputs(inputs)
+        expected = expected_outputs(self.plan.cipher, inputs)
         count = len(inputs["key"])
         measured = {
             "traces": np.empty((count, self.samples), self._scope.kind.dtype),
             "drops": np.zeros(count, np.uint16),
             "length": np.full(count, self._usual_length, np.uint32),
         }
+        answers = []
         for start in range(0, count, self._segments):
             rows = range(start, min(start + self._segments, count))
             if not self._measure_as_batch(first, rows, measured):
                 for row in rows:
-                    self._measure_singly(row, inputs, outputs, measured)
+                    answers.append(self._measure_singly(row, inputs, expected, measured))
 
         traces = measured["traces"]
         flags = flag_traces(traces, measured["length"], top=(1 << self._scope.bits) - 1)
         flags[self._shifts.is_shifted(traces)] |= SHIFTED
         answer = {"traces": traces, "flags": flags, "drops": measured["drops"]}
-        if self._scope.kind.times_trigger and not self.settings.batch:
+        if self._scope.kind.times_trigger and self._batches is None:
             answer["length"] = measured["length"]
-        return answer | outputs
+        if expected:
+            return answer | expected
+        return answer | {"ciphertext": np.vstack([outputs["ciphertext"] for outputs in answers])}
 
     def close(self) -> None:
         """Release the target, and then the scope."""
@@ -102,13 +107,16 @@ class LabBench(Bench):
         measured["drops"][rows.start] = self._retries.take_drops()
         return True
 
-    def _measure_singly(self, row: int, inputs: Batch, outputs: Batch, measured: Batch) -> None:
-        """Fill one row of `measured`."""
-        trace, cycles = self._singles.capture(_one_row(inputs, row), _one_row(outputs, row))
+    def _measure_singly(self, row: int, inputs: Batch, expected: Batch, measured: Batch) -> Batch:
+        """Fill one row of `measured`, and return the target's outputs."""
+        trace, cycles, outputs = self._singles.capture(
+            _one_row(inputs, row), _one_row(expected, row)
+        )
         if cycles is not None:
             measured["length"][row] = self._scope.window_end(cycles)
         measured["traces"][row] = trace
         measured["drops"][row] = self._retries.take_drops()
+        return outputs
 
     def _start(self) -> None:
         target = self._start_instruments()
@@ -147,8 +155,11 @@ class LabBench(Bench):
         return target
 
     def _batch_commands(self, target: LabTarget) -> BatchCommands | None:
-        """The target's commands for batches, if the user asked for batches."""
+        """The target's commands for batches, if the user asked for batches and the plan allows."""
         if not self.settings.batch:
+            return None
+        if not self.plan.cipher.has_reference:
+            progress.say("Capturing trace by trace, as a batch does not return its outputs.")
             return None
         commands = target.batch_commands()
         if commands is None:
@@ -193,7 +204,7 @@ class LabBench(Bench):
             "scale": 2.0**-scope.bits,
             "zero": -0.5,
             "settle": self.settings.settle,
-            "batch": self.settings.batch,
+            "batch": self._batches is not None,
         }
 
 

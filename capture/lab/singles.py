@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...ciphers import Cipher
 from ...common.arrays import Array, Batch
 from .retries import Retries
 from .scopes.scope import MissedError, Scope
@@ -17,10 +18,16 @@ _FLAT_LEVELS = 3
 
 
 class TimedTrace(NamedTuple):
-    """A trace, and for how many of the target's clocks the trigger was high, if that is known."""
+    """A trace, the target's clocks with the trigger high if that is known, and the outputs."""
 
     trace: Array
     cycles: float | None
+    outputs: Batch
+
+
+def expected_outputs(cipher: Cipher, inputs: Batch) -> Batch:
+    """What the target must answer. It is empty if there is no reference, and any answer will do."""
+    return cipher.outputs(inputs) if cipher.has_reference else {}
 
 
 class SingleCapture:
@@ -41,9 +48,9 @@ class SingleCapture:
         self._target.prepare(inputs)
         [trace] = self._scope.capture(self._target.fire)
         cycles = self._scope.trigger_cycles()
-        self._target.collect(expected)
-        self._refuse_stale_trace(trace, expected)
-        return TimedTrace(trace, cycles)
+        outputs = self._target.collect(expected)
+        self._refuse_stale_trace(trace, outputs)
+        return TimedTrace(trace, cycles, outputs)
 
     def _refuse_stale_trace(self, trace: Array, outputs: Batch) -> None:
         """Raise if the scope handed out its previous trace again, though the data has changed."""

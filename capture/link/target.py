@@ -153,7 +153,7 @@ class Target:
         output = self.command(operation, data)
         for offset in range(_REPLY_LIMIT, output_bytes, _REPLY_LIMIT):
             output += self.command(_Command.READ_OUTPUT, offset.to_bytes(2, "little"))
-        if len(output) != output_bytes:
+        if self._cipher.has_reference and len(output) != output_bytes:
             raise LinkError(
                 f"The target answered with {len(output)} bytes instead of {output_bytes}."
             )

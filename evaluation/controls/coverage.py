@@ -23,6 +23,8 @@ def not_covered(tests: list[CleanTest], flow: "Flow | None", judged_order: int) 
     if image is not None and flow is not None and flow.unused_additions:
         where = busiest_place(image, flow.unused_additions)
         entries.append(f"{where}, where the key meets the data outside the trigger, and may leak")
+    if not bench.plan.cipher.has_reference:
+        entries.append("whether the outputs are right: with no cipher named, they were not checked")
     entries.append(_decryption(image))
     entries.append(_key_schedule(bench, flow))
     entries.append(_outside_the_trigger(bench, flow))

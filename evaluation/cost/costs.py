@@ -63,7 +63,7 @@ def cost(
             variant_setup = setup
             if variant.hardware and has_firmware:  # compiler and board are for the firmware
                 variant_setup = Setup(noise=setup.noise, nets=setup.nets)
-            variant_cost = measure_cost(variant, variant_setup, cipher)
+            variant_cost = measure_cost(variant, variant_setup, variant.cipher(cipher))
             if attack:
                 inputs = Inputs(seed=seed, cipher=cipher)
                 attempts = attack_variant(variant, n, variant_setup, inputs, band=False)

@@ -10,9 +10,8 @@ from .of_firmware import firmware_cost
 from .record import USUAL_LENGTH, Cost
 
 
-def measure_cost(variant: Variant, setup: Setup, cipher_name: str | None = None) -> Cost:
-    """A variant's size, cycles and energy, for the named cipher or for its first."""
-    cipher = variant.cipher(cipher_name)
+def measure_cost(variant: Variant, setup: Setup, cipher: Cipher) -> Cost:
+    """A variant's size, cycles and energy, for one of its ciphers."""
     cost = core_cost(variant, cipher) if variant.hardware else firmware_cost(variant, cipher, setup)
     if bench_for(variant, setup).simulated:
         return cost
@@ -23,6 +22,8 @@ def _with_measured_cycles(cost: Cost, variant: Variant, cipher: Cipher, setup: S
     """The cost, with the cycles that the bench counts in place of the simulated ones, if it can."""
     message_bytes = USUAL_LENGTH if cipher.authenticated else None
     inputs = Inputs(cipher=cipher.name, message_bytes=message_bytes)
+    if not cipher.has_reference:  # its name does not tell its lengths
+        inputs = replace(inputs, key_bytes=cipher.key_bytes, message_bytes=cipher.data_bytes)
     with campaign(variant, setup, inputs) as running:
         # Only an open bench knows whether its instruments are real or virtual.
         cost = replace(cost, simulated=running.meta["simulated"])

@@ -42,12 +42,12 @@ class _MessageCost(NamedTuple):
 
 def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     """Build firmware, and emulate it on random messages of each length."""
-    image = _build(variant, setup)
+    image = _build(variant, cipher, setup)
     with naming_the_line(image):
         meter = _Meter(variant, image, cipher)
         key_cycles = meter.key_setup_cycles()
         messages = {length: meter.message_cost(length) for length in lengths_for(cipher)}
-    flash, static_ram = _sizes_without_harness(variant, image, setup)
+    flash, static_ram = _sizes_without_harness(image, cipher, setup)
     stack = meter.peak_stack_bytes()
     longest = max(messages)
     bits = 8 * longest
@@ -71,17 +71,22 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     )
 
 
-def _build(variant: Variant, setup: Setup) -> Image:
+def _build(variant: Variant, cipher: Cipher, setup: Setup) -> Image:
     return compile_image(
-        variant, board=setup.board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
+        variant,
+        board=setup.board,
+        cc=setup.cc,
+        opt=setup.opt,
+        protocol=setup.protocol,
+        cipher=cipher,
     )
 
 
-def _sizes_without_harness(variant: Variant, image: Image, setup: Setup) -> tuple[int, int | None]:
+def _sizes_without_harness(image: Image, cipher: Cipher, setup: Setup) -> tuple[int, int | None]:
     """Bytes of flash and of static RAM, less those of an image whose cipher does nothing."""
-    if variant.prebuilt:  # its harness is not ours, and cannot be built alone
+    if image.variant.prebuilt:  # its harness is not ours, and cannot be built alone
         return len(image.flash), image.static_ram
-    harness = _build(Variant("empty", variant.ciphers, (_EMPTY_SOURCE,)), setup)
+    harness = _build(Variant("empty", image.variant.ciphers, (_EMPTY_SOURCE,)), cipher, setup)
     flash = _flash_without_name(image) - _flash_without_name(harness)
     assert image.static_ram is not None and harness.static_ram is not None  # both have an ELF
     return flash, image.static_ram - harness.static_ram
@@ -123,9 +128,12 @@ class _Meter:
             output = self._checked_encryption(message, nonce)
             encryptions.append(self._operations[-1])
         mean_cycles, _, mean_energy = np.mean(encryptions, axis=0)
+        decrypt_cycles = None
+        if self._cipher.has_reference:  # otherwise the output need not be anything to decrypt
+            decrypt_cycles = self._cycles_if_supported(lambda: self._target.decrypt(output, nonce))
         return _MessageCost(
             encrypt_cycles=round(mean_cycles),
-            decrypt_cycles=self._cycles_if_supported(lambda: self._target.decrypt(output, nonce)),
+            decrypt_cycles=decrypt_cycles,
             energy=float(mean_energy),
         )
 
@@ -134,8 +142,15 @@ class _Meter:
         return max(operation.stack_bytes for operation in self._operations)
 
     def _checked_encryption(self, message: bytes, nonce: bytes) -> bytes:
-        """The target's ciphertext and tag, which must be those of the reference cipher."""
+        """The target's ciphertext and tag, which must be those of any reference cipher."""
         output = self._target.encrypt(message, nonce)
+        if not self._cipher.has_reference:
+            if not self._operations:
+                raise BenchError(
+                    f"{self._variant.name} answered but never triggered. It must raise the trigger "
+                    "around its operation."
+                )
+            return output
         reference = self._cipher.encrypt(self._key, message, nonce)
         expected = np.hstack(list(reference.values())).tobytes()
         if not self._operations or output != expected:

@@ -150,7 +150,7 @@ class Evidence:
 def gather_evidence(check: Check, seed: int) -> Evidence:
     """Build a check's variant and measure its cost; test and attack it, where the check asks."""
     inputs = replace(check.inputs, seed=seed)
-    cost = measure_cost(check.variant, check.setup, inputs.cipher)
+    cost = measure_cost(check.variant, check.setup, inputs.cipher_of(check.variant))
     assessment = _test_for_leakage(check, inputs)
     attempts = _attack(check, inputs)
     survival = None

@@ -11,7 +11,7 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from ...ciphers import get_cipher
+from ...ciphers import Cipher, get_cipher
 from ...common import native
 from ...common.errors import BenchError, choose, unknown
 from ...common.files import building, cache_folder
@@ -67,10 +67,12 @@ def compile_image(
     cc: str = DEFAULT_COMPILER,
     opt: str = DEFAULT_OPTIMISATION,
     protocol: str = DEFAULT_PROTOCOL,
+    cipher: Cipher | None = None,
 ) -> Image:
     """Compile firmware for a board, with the settings that `build` explains.
 
     The same sources and settings give the cached image at once. A ready image is only checked.
+    `cipher` gives the lengths of the inputs to a variant whose own cipher is `none`.
     """
     target = get_board(board or DEFAULT_BOARD)
     choose("protocol", protocol, BAUD)
@@ -90,15 +92,20 @@ def compile_image(
             identity=None,
         )
     else:
-        image = _compile(variant, target, get_toolchain(cc, target.cpu), opt, protocol)
+        toolchain = get_toolchain(cc, target.cpu)
+        image = _compile(variant, target, toolchain, opt, protocol, _size_flags(variant, cipher))
     image.check_fit()
     return image
 
 
 def _compile(
-    variant: Variant, board: Board, toolchain: Toolchain, opt: str, protocol: str
+    variant: Variant,
+    board: Board,
+    toolchain: Toolchain,
+    opt: str,
+    protocol: str,
+    size_flags: list[str],
 ) -> Image:
-    size_flags = _size_flags(variant)
     variant_flags = [f"-{opt}", *size_flags, *_define_flags(variant.defines)]
     # The harness is the same at every level, so only the variant's code differs between builds.
     harness_flags = ["-Os", *size_flags, *_board_flags(board, protocol)]
@@ -145,11 +152,14 @@ def _include_flags(folders: Iterable[Path]) -> list[str]:
     return [f"-I{folder}" for folder in folders]
 
 
-def _size_flags(variant: Variant) -> list[str]:
+def _size_flags(variant: Variant, chosen: Cipher | None) -> list[str]:
     """The lengths of the cipher's inputs and outputs, which the harness and the variant share."""
     cipher = variant.cipher()
     # Bit n - 1 says that a key of n bytes is allowed.
     key_lengths = {get_cipher(name).key_bytes for name in variant.ciphers}
+    if chosen is not None and not cipher.has_reference:
+        cipher = chosen
+        key_lengths = {chosen.key_bytes}
     key_sizes = sum(1 << (length - 1) for length in key_lengths)
     return [
         f"-DLB_KEY_BYTES={cipher.key_bytes}",

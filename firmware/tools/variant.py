@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...ciphers import Cipher, get_cipher
+from ...ciphers import Cipher, get_cipher, no_cipher
 from ...common.errors import InputError, unknown
 
 COUNTERMEASURES = ("masking", "shuffling", "delays")
@@ -98,8 +98,8 @@ class Variant:
         """The cipher that a name or a key selects; with neither, the default one.
 
         Args:
-            name: One of `ciphers`.
-            key: Selects the first cipher whose key has this length.
+            name: One of `ciphers`, or `none` for firmware whose outputs are not to be checked.
+            key: Selects the first cipher whose key has this length. `none` takes that length.
 
         Returns:
             The reference cipher.
@@ -107,6 +107,8 @@ class Variant:
         Raises:
             InputError: The variant does not compute that cipher, or takes no key of that length.
         """
+        if not get_cipher(name or self.ciphers[0]).has_reference:
+            return self._no_cipher(key)
         if name is None:
             candidates = [get_cipher(cipher_name) for cipher_name in self.ciphers]
         else:
@@ -120,6 +122,17 @@ class Variant:
                 return cipher
         sizes = " or ".join(str(cipher.key_bytes) for cipher in candidates)
         raise InputError(f"{name or self.name} needs a key of {sizes} bytes, not {len(key)}.")
+
+    def _no_cipher(self, key: bytes | None) -> Cipher:
+        """The cipher `none`, with the lengths of the variant's own cipher if it names one."""
+        if self.hardware:
+            raise InputError(
+                f"The cipher none is for firmware, and {self.name} is a core, whose ports are read "
+                "by its cipher. Name that cipher; docs/add-a-cipher.md says how to add one."
+            )
+        own = get_cipher(self.ciphers[0])
+        key_bytes = own.key_bytes if key is None else len(key)
+        return no_cipher(key_bytes, own.data_bytes)
 
 
 def require_sources(variant: Variant) -> None:

@@ -70,14 +70,26 @@ def _recognisable_inputs(plan: Plan) -> Batch:
     return {name: random.integers(1, 256, (1, size), np.uint8) for name, size in widths.items()}
 
 
+def _outputs_for(image: Image, plan: Plan, inputs: Batch) -> list[bytes]:
+    """The outputs to look for: the reference cipher's, or else the firmware's own in a dry run."""
+    if plan.cipher.has_reference:
+        return [rows.tobytes() for rows in plan.cipher.outputs(inputs).values()]
+    machine = boot(image)
+    frames = requests(image.protocol, inputs, inputs)
+    replies = [machine.send(frame.tobytes()).output for frame in frames]
+    return [parse_reply(FRAMINGS[image.protocol], replies[-1])]
+
+
 class _Follower:
     """One machine, and what is noted as it runs."""
 
     def __init__(self, image: Image, plan: Plan) -> None:
         self._protocol = image.protocol
         self._inputs = _recognisable_inputs(plan)
-        self._outputs = [rows.tobytes() for rows in plan.cipher.outputs(self._inputs).values()]
+        self._outputs = _outputs_for(image, plan, self._inputs)
         self._output_values: list[Value] = []
+        self._is_output_short = all(len(output) < _RECOGNISABLE_BYTES for output in self._outputs)
+        self._sent_values: list[Value] = []
         self._bytes_sent = 0
 
         starts = function_starts(image.elf)
@@ -104,6 +116,7 @@ class _Follower:
         if len(content) >= _RECOGNISABLE_BYTES:
             self._tracker.await_input(content, _ORIGINS[name])
         self._bytes_sent = 0
+        self._output_values = []  # only the last reply holds the output
         self._cycles_before = 0
         self._cycles_outside = 0
         [frame] = requests(self._protocol, self._inputs, [name])
@@ -111,13 +124,25 @@ class _Follower:
 
     def _on_instruction(self, moment: Moment) -> None:
         self._count_cycles(moment)
-        # The output is sought while the reply is sent, since it may be wiped afterwards.
-        if moment.reply_bytes > self._bytes_sent and not self._output_values:
+        if moment.reply_bytes > self._bytes_sent:
             self._bytes_sent = moment.reply_bytes
-            for output in self._outputs:
-                if len(output) >= _RECOGNISABLE_BYTES:
-                    self._output_values += self._tracker.values_of(output)
+            self._sent_values += self._tracker.last_stored()
+            # The output is sought while the reply is sent, since it may be wiped afterwards.
+            if not self._output_values:
+                self._look_for_output()
         self._tracker.step(moment)
+
+    def _look_for_output(self) -> None:
+        for output in self._outputs:
+            if len(output) >= _RECOGNISABLE_BYTES or (output and self._is_output_short):
+                self._output_values += self._tracker.values_of(output)
+
+    def _real_output_values(self) -> list[Value]:
+        """A short output is also found by chance, so it counts only where the reply came from."""
+        if not self._is_output_short:
+            return self._output_values
+        behind_reply = ancestry(self._sent_values)
+        return [value for value in self._output_values if value in behind_reply]
 
     def _count_cycles(self, moment: Moment) -> None:
         """Count the cycles of the instruction before this one, if the trigger was low."""
@@ -137,7 +162,7 @@ class _Follower:
 
     def _summary(self) -> Flow:
         computed = self._tracker.computed
-        behind_output = ancestry(self._output_values)
+        behind_output = ancestry(self._real_output_values())
         steps = [value for value in computed if _key_and_data(value) == KEY | DATA]
         outside = [step for step in steps if not step.triggered]
         additions = [step for step in outside if _is_key_addition(step)]

@@ -92,6 +92,10 @@ class Tracker:
             offset = ram.find(content, offset + 1)
         return values
 
+    def last_stored(self) -> list[Value]:
+        """The values that the latest store wrote, to RAM or to a peripheral."""
+        return self._values_at(self._last_store.start, len(self._last_store))
+
     def step(self, moment: Moment) -> None:
         """Apply the instruction that is about to run."""
         if self._awaited is not None and self._last_store:

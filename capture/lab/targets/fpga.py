@@ -118,7 +118,7 @@ class Fpga(LabTarget):
         """Start the core."""
         self._link.go()
 
-    def collect(self, expected: Batch) -> None:
+    def collect(self, expected: Batch) -> Batch:
         """Read the core's outputs, and compare them with the reference cipher's."""
         self._wait_until_idle()
         result = self._read("CIPHEROUT", _RESULT_BYTES)
@@ -130,6 +130,7 @@ class Fpga(LabTarget):
             raise LinkError(
                 f"The core's output is not that of {self._cipher.name}. Lower its clock."
             )
+        return outputs
 
     def restore(self) -> None:
         """Clear the serial line, if there is one. `prepare` sends every input each time."""

@@ -55,8 +55,11 @@ class LabTarget(Protocol):
         """Start the operation, which raises the trigger."""
         ...
 
-    def collect(self, expected: Batch) -> None:
-        """Wait for the answer. Raise `LinkError` unless it is `expected`."""
+    def collect(self, expected: Batch) -> Batch:
+        """Wait for the outputs, and return them. Raise `LinkError` unless they are `expected`.
+
+        That is empty if there is no reference cipher.
+        """
         ...
 
     def restore(self) -> None:

@@ -48,6 +48,7 @@ class Microcontroller(LabTarget):
             cc=settings.cc,
             opt=settings.opt,
             protocol=settings.protocol,
+            cipher=plan.cipher,
         )
         self._line = SerialLine(settings, scope, self._image.board)
         self._commands = Target(self._line.exchange, settings.protocol, plan.cipher)
@@ -55,8 +56,12 @@ class Microcontroller(LabTarget):
         self._stock_commands_only = variant.prebuilt
         # The plaintext is in neither set: sending it starts the cipher, so that is left to `fire`.
         self._changing_fields = (plan.varied | {"masks"}) - {"plaintext"}
+        if not plan.cipher.has_reference:
+            # No wrong output would show that the target has been reset, and has lost its key.
+            self._changing_fields |= plan.widths.keys() - {"plaintext"}
         self._fixed_fields = plan.fixed_values.keys() - self._changing_fields - {"plaintext"}
         self._starting_request = b""
+        self._first_answer: bytes | None = None
 
     def start(self) -> None:
         """Connect, flash the target unless it has this build, and check that it answers."""
@@ -93,15 +98,19 @@ class Microcontroller(LabTarget):
         """Send the plaintext."""
         self._line.write(self._starting_request)
 
-    def collect(self, expected: Batch) -> None:
-        """Read the reply, and compare it with the reference cipher's outputs."""
-        wanted = _as_sent(expected)
+    def collect(self, expected: Batch) -> Batch:
+        """Read the reply, and compare it with the reference cipher's outputs, if there are any."""
         answer = self._line.read_reply()
+        if not expected:
+            self._check_length(answer)
+            return {"ciphertext": as_row(answer)}
+        wanted = _as_sent(expected)
         if answer != wanted:
             raise LinkError(
                 f"The target answered {answer.hex()} instead of {wanted.hex()}. Check that it "
                 f"computes {self._plan.cipher.name}."
             )
+        return expected
 
     def restore(self) -> None:
         """Drain what is still on its way, and send the fixed inputs and the settling delay."""
@@ -148,6 +157,16 @@ class Microcontroller(LabTarget):
     def close(self) -> None:
         """Close the serial line."""
         self._line.close()
+
+    def _check_length(self, answer: bytes) -> None:
+        """Without a reference cipher, the first answer tells the length of all."""
+        if self._first_answer is None:
+            self._first_answer = answer
+        if len(answer) != len(self._first_answer):
+            raise LinkError(
+                f"The target answered with {len(answer)} bytes instead of "
+                f"{len(self._first_answer)}. Every answer must have the same length."
+            )
 
     def _send(self, inputs: Batch, fields: set[str]) -> None:
         for frame in requests(self._settings.protocol, inputs, fields):

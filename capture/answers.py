@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ..ciphers import NO_CIPHER
 from ..common.arrays import Array, Batch
 from ..common.errors import BenchError
 from ..common.spelling import option
@@ -96,5 +97,6 @@ def _check_output(bench: Bench, first: int, name: str, received: Array, expected
     raise BenchError(
         f"{bench.variant.name} does not compute {bench.plan.cipher.name}: trace {first + row} gave "
         f"the {name} {received[row].tobytes().hex()} instead of {expected[row].tobytes().hex()}. "
-        f"Fix the implementation or name its {option('cipher')}."
+        f"Fix the implementation or name its {option('cipher')}. For code that is no known "
+        f"cipher, give {option('cipher', NO_CIPHER)}."
     )

@@ -2,13 +2,15 @@
 
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
 from ..ciphers import Cipher, no_cipher
+from ..common.arrays import Batch
 from ..common.errors import InputError, parse_hex, unknown
 from ..common.spelling import option
 from ..firmware import Variant
+from ..traces.input_rows import InputSource, count_rows, read_inputs
 from .plans import Plan
 from .setup import Setup
 
@@ -30,6 +32,7 @@ class Inputs:
 
     Attributes:
         key_bytes: Under the cipher `none`, the length of the keys that are drawn.
+        given: Rows to send as they are, from `read_inputs`.
     """
 
     plan: str = "random"
@@ -41,17 +44,27 @@ class Inputs:
     message_bytes: int | None = None
     associated_bytes: int = 0
     key_bytes: int | None = None
+    given: Batch = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def from_keywords(
-        cls, keywords: Mapping[str, Any], *, plan: str = "random", seed: int = 0
+        cls,
+        keywords: Mapping[str, Any],
+        *,
+        plan: str = "random",
+        seed: int = 0,
+        rows: InputSource | None = None,
     ) -> "Inputs":
-        """Check the names and types of the `InputKeywords` that a public function was given."""
+        """Check the names and types of the `InputKeywords` that a public function was given.
+
+        `rows` is a file, a set or a dict, whose inputs are to be sent as they are.
+        """
         for name in keywords:
             _check_name(name)
         return cls(
             plan=_text("plan", plan),
             seed=_whole_number("seed", seed),
+            given={} if rows is None else read_inputs(rows),
             **{name: _CHECKS[name](name, value) for name, value in keywords.items()},
         )
 
@@ -60,32 +73,53 @@ class Inputs:
 
         The cipher `none` gets the lengths of these inputs.
         """
-        cipher = variant.cipher(self.cipher, self.key)
+        key = self.given["key"][0].tobytes() if "key" in self.given else self.key
+        cipher = variant.cipher(self.cipher, key)
         if cipher.has_reference:
             return cipher
         return no_cipher(
             key_bytes=self.key_bytes or cipher.key_bytes,
-            data_bytes=self.message_bytes or cipher.data_bytes,
+            data_bytes=self.message_bytes or self._given_bytes("plaintext") or cipher.data_bytes,
+            nonce_bytes=self._given_bytes("nonce") or 0,
         )
+
+    def check_enough_rows(self, count: int) -> None:
+        """Refuse more traces than there are given rows. A single row stands for any number."""
+        if self.given and 1 < (row_count := count_rows(self.given)) < count:
+            raise InputError(
+                f"{option('n')} is {count:,}, and {option('inputs')} has {row_count:,} rows. Ask "
+                "for no more than that."
+            )
 
     def plan_for(self, variant: Variant) -> Plan:
         """How each trace's inputs are drawn for this variant."""
+        cipher = self.cipher_of(variant)
+        message_bytes = self.message_bytes
+        associated_bytes = self.associated_bytes
+        if cipher.authenticated:  # lengths that are left open are those of the given rows
+            if message_bytes is None:
+                message_bytes = self._given_bytes("plaintext")
+            associated_bytes = associated_bytes or self._given_bytes("associated_data") or 0
         return Plan(
             name=self.plan,
-            cipher=self.cipher_of(variant),
+            cipher=cipher,
             seed=self.seed,
             key=self.key,
             fixed=self.fixed,
             masks=self.rng if variant.randomised else None,
-            message_bytes=self.message_bytes,
-            associated_bytes=self.associated_bytes,
+            message_bytes=message_bytes,
+            associated_bytes=associated_bytes,
+            given=self.given,
         )
+
+    def _given_bytes(self, name: str) -> int | None:
+        return self.given[name].shape[1] if name in self.given else None
 
 
 def _check_name(name: str) -> None:
     if name in _CHECKS:
         return
-    if name in [field.name for field in fields(Setup)]:
+    if name in [setting.name for setting in fields(Setup)]:
         raise InputError(f"`{name}` is a setting of the bench. Pass setup=Setup({name}=...).")
     raise unknown("keyword", name, _CHECKS)
 

@@ -8,8 +8,9 @@ before it. Bytes 8b to 8b + 7 of a field are
 firmware/harness/batch.c derives the same bytes on the target.
 """
 
+import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,8 +20,10 @@ from ..ciphers import Cipher
 from ..common.arrays import Array, Batch, as_row, rotate_left, to_bytes
 from ..common.errors import InputError, unknown
 from ..common.spelling import option
+from ..traces.input_rows import SENT_FIELDS, count_rows
 
 PLANS = ("random", "tvla", "tvla-key", "profile")
+_TVLA_PLANS = ("tvla", "tvla-key")
 STREAMS = ("key", "plaintext", "nonce", "masks", "group", "associated_data")
 """The fields that can be drawn. Each has its own random stream, numbered by its place here."""
 SEED_BYTES = 16
@@ -34,6 +37,10 @@ _OUTPUT_LIMIT = 48
 """The most bytes of ciphertext and tag. They must come back in one reply, which holds 56."""
 _KEY_LIMIT = 32
 """The longest key that the harness holds."""
+_NONCE_LIMIT = 16
+"""Likewise for a nonce."""
+_ROW_STRIDE = 2**31 - 1
+"""A prime, by which trial runs step through given rows, so that they meet all parts of a file."""
 
 # The constants of Threefry-2x32-20.
 _ROUNDS = 20
@@ -86,6 +93,7 @@ class Plan:
     | `tvla-key` | The key, but only in group 1 |
 
     The two TVLA plans put each trace in group 0 (fixed) or group 1 (random) by a fair coin.
+    A field that is in `given` is not drawn, and that holds for the groups too.
 
     Attributes:
         name: `random`, `profile`, `tvla` or `tvla-key`.
@@ -101,6 +109,8 @@ class Plan:
             cipher `none`; None for the usual one.
         associated_bytes: The length of its associated data. Each of these two lengths is at most
             48 bytes less the tag.
+        given: The rows that the user chose, by field: one for each trace, or one for all. Trial
+            runs, whose numbers lie beyond them, use some of them again.
 
     Example:
         A bench that makes a trial run before the capture, as it might to set its gain:
@@ -132,6 +142,7 @@ class Plan:
     masks: bool | None = None
     message_bytes: int | None = None
     associated_bytes: int = 0
+    given: Batch = field(default_factory=dict, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.name not in PLANS:
@@ -139,6 +150,7 @@ class Plan:
         if not 0 <= self.seed < 2**63:
             raise InputError(f"The seed is {self.seed}. Choose one from 0 to 2^63 - 1.")
         self._check_lengths()
+        self._check_given()
         public = self.cipher.public_input
         expected = self.widths[public]
         if self.fixed is not None and len(self.fixed) != expected:
@@ -153,16 +165,31 @@ class Plan:
         if self.cipher.authenticated:
             widths["nonce"] = self.cipher.nonce_bytes
             widths["associated_data"] = self.associated_bytes
+        if not self.cipher.has_reference:  # it gets whatever there is
+            widths = self._given_widths | widths
         return widths
 
     @property
     def grouped(self) -> bool:
         """Whether the traces fall into a fixed and a random group, as TVLA needs."""
-        return self.name in ("tvla", "tvla-key")
+        return self.name in _TVLA_PLANS or "group" in self.given
+
+    @cached_property
+    def varied(self) -> set[str]:
+        """The names of the fields that change: given ones whose rows differ, and random ones.
+
+        Under a TVLA plan, those are random in group 1 alone.
+        """
+        given = {name: self.given[name] for name in self._given_widths}
+        return self._drawn | {name for name, rows in given.items() if (rows != rows[0]).any()}
 
     @property
-    def varied(self) -> set[str]:
-        """The names of the fields that are random; under a TVLA plan, in group 1 alone."""
+    def _given_widths(self) -> dict[str, int]:
+        return {name: self.given[name].shape[1] for name in SENT_FIELDS if name in self.given}
+
+    @property
+    def _drawn(self) -> set[str]:
+        """The names of the fields that are random."""
         public = self.cipher.public_input
         varied_by_plan = {
             "random": {public, "plaintext"},
@@ -170,7 +197,7 @@ class Plan:
             "tvla": {public},
             "tvla-key": {"key"},
         }
-        return varied_by_plan[self.name]
+        return varied_by_plan[self.name] - self.given.keys()
 
     @cached_property
     def fixed_values(self) -> Batch:
@@ -183,7 +210,7 @@ class Plan:
             values["key"] = as_row(self.key)
         if self.fixed is not None:
             values[self.cipher.public_input] = as_row(self.fixed)
-        return values
+        return values | {name: self.given[name][:1] for name in self._given_widths}
 
     def inputs(self, first: int, count: int) -> Batch:
         """The inputs of some consecutive traces.
@@ -199,10 +226,12 @@ class Plan:
         """
         batch = {name: row.repeat(count, axis=0) for name, row in self.fixed_values.items()}
         is_random = np.ones(count, bool)
-        if self.grouped:
-            batch["group"] = self._draw("group", first, count, size=1)[:, 0] & 1
+        batch |= self._given_rows(first, count)
+        if self.name in _TVLA_PLANS:
+            if "group" not in batch:
+                batch["group"] = self._draw("group", first, count, size=1)[:, 0] & 1
             is_random = batch["group"] == 1
-        for name in self.varied:
+        for name in self._drawn:
             random_rows = self._draw(name, first, count, size=self.widths[name])
             batch[name][is_random] = random_rows[is_random]
         if self.masks:
@@ -216,7 +245,49 @@ class Plan:
         facts: dict[str, Any] = {"cipher": self.cipher.name, "plan": self.name, "seed": self.seed}
         if self.masks is not None:
             facts["rng"] = "on" if self.masks else "off"
+        if self.given:
+            facts["inputs"] = " ".join(sorted(self.given))
+            facts["inputs_sha256"] = self._given_digest()
+            if not self._drawn:
+                facts["plan"] = "given"
         return facts
+
+    def _given_rows(self, first: int, count: int) -> Batch:
+        if not self.given:
+            return {}
+        row_count = count_rows(self.given)
+        numbers = np.arange(first, first + count, dtype=np.int64)
+        numbers = np.where(numbers < row_count, numbers, numbers * _ROW_STRIDE % row_count)
+        return {name: rows[numbers % len(rows)] for name, rows in self.given.items()}
+
+    def _given_digest(self) -> str:
+        """A hash of the rows, and not of their file, which may be moved or converted."""
+        digest = hashlib.sha256()
+        for name, rows in sorted(self.given.items()):
+            digest.update(f"{name} {rows.shape}".encode())
+            digest.update(rows.tobytes())
+        return digest.hexdigest()
+
+    def _check_given(self) -> None:
+        """Refuse rows that the target cannot take, or that another choice contradicts."""
+        for name, size in self._given_widths.items():
+            expected = self.widths.get(name, 0)
+            if size != expected:
+                raise InputError(
+                    f"The {name} in {option('inputs')} has {size} bytes, and {self.cipher.name} "
+                    f"takes {expected} here. Change the inputs, or name their {option('cipher')}."
+                )
+        chosen = (("key", "key", self.key), ("fixed", self.cipher.public_input, self.fixed))
+        for keyword, name, value in chosen:
+            if value is not None and name in self.given:
+                raise InputError(
+                    f"The {name} is in {option('inputs')} already. Leave out {option(keyword)}."
+                )
+        if self.name in _TVLA_PLANS and not self._drawn and "group" not in self.given:
+            raise InputError(
+                f"{option('plan', self.name)} cannot draw groups, as the field that it varies is "
+                f"in {option('inputs')}. Add a group column there: 0 for fixed and 1 for random."
+            )
 
     def _check_lengths(self) -> None:
         cipher = self.cipher
@@ -239,11 +310,12 @@ class Plan:
             raise InputError(
                 f"The cipher none takes a key and a block. Leave out {option('associated_bytes')}."
             )
-        for name, limit in (("key", _KEY_LIMIT), ("plaintext", _OUTPUT_LIMIT)):
-            if not 1 <= self.widths[name] <= limit:
+        limits = {"key": _KEY_LIMIT, "nonce": _NONCE_LIMIT}
+        for name, size in self.widths.items():
+            limit = limits.get(name, _OUTPUT_LIMIT)
+            if not 1 <= size <= limit:
                 raise InputError(
-                    f"Under the cipher none the {name} has 1 to {limit} bytes, not "
-                    f"{self.widths[name]}."
+                    f"Under the cipher none the {name} has 1 to {limit} bytes, not {size}."
                 )
 
     def _draw(self, stream: str, first: int, count: int, size: int) -> Array:

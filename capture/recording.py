@@ -1,9 +1,9 @@
 """Capturing a whole set, into the store or into memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -36,7 +36,8 @@ def record(
     sinks: Sequence[Sink] = (),
     plan: str = "random",
     seed: int = 0,
-    **inputs: Unpack[InputKeywords],
+    inputs: TraceSet | Mapping[str, Any] | PathLike | None = None,
+    **keywords: Unpack[InputKeywords],
 ) -> TraceSet:
     """Capture traces of a variant, into a store or into memory.
 
@@ -57,7 +58,11 @@ def record(
             `tvla` mixes a fixed plaintext or nonce with random ones, and `tvla-key` a fixed key
             with random ones.
         seed: From 0 to 2^63 - 1. It fixes every input and the simulated noise.
-        **inputs: Any of these keywords. `cipher` names one of the variant's ciphers. `key` and
+        inputs: Rows to send as they are: the path of an .npz or of a set, a `TraceSet`, or a dict
+            of arrays. Its `key`, `plaintext`, `nonce` and `associated_data` are sent, and its
+            `group` is stored. Each has at least `n` rows, or one that stands for all. A field that
+            it lacks comes from `key` or the plan.
+        **keywords: Any of these. `cipher` names one of the variant's ciphers. `key` and
             `fixed` are the key and TVLA's fixed plaintext or nonce, as hex or bytes; by default
             both come from the seed. `rng=False` zeroes the target's randomness. `message_bytes`
             and `associated_bytes` are lengths for an authenticated cipher, each at most 48 bytes
@@ -83,7 +88,7 @@ def record(
         raise InputError(f"`path` is {path!r}. Name a file; a Setup goes in as setup=...")
     if callable(sinks):
         raise InputError("`sinks` must be a list of functions, such as [Watch()].")
-    checked_inputs = Inputs.from_keywords(inputs, plan=plan, seed=seed)
+    checked_inputs = Inputs.from_keywords(keywords, plan=plan, seed=seed, rows=inputs)
     return record_inputs(
         variant, n, path, setup, checked_inputs, resume=resume, force=force, sinks=sinks
     )
@@ -102,6 +107,7 @@ def record_inputs(
 ) -> TraceSet:
     """`record`, for callers that already hold their inputs as one value."""
     check_count(count)
+    inputs.check_enough_rows(count)
     if resume and (path is None or force):
         raise InputError(
             f"{option('resume', True)} needs the set's path, and cannot go with "

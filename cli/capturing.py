@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from ..common.errors import InputError
 from . import flags
 from .bench_flags import BenchFlags, InputFlags
 from .command import Reply, command, flag
@@ -64,10 +65,17 @@ def build(
 )
 def capture(
     variant: flags.VariantName,
-    count: Annotated[int, flag("How many traces; with --resume, in all.", "-n", "--traces")],
     output: Annotated[Path, flag("The store to write.", "-o", "--output", metavar="SET.h5")],
     inputs: InputFlags,
     setup: BenchFlags,
+    count: Annotated[
+        int | None,
+        flag("How many traces; with --resume, in all [every row of --inputs].", "-n", "--traces"),
+    ] = None,
+    rows: Annotated[
+        Path | None,
+        flag("An .npz or a set, whose inputs are sent as they are.", "--inputs", metavar="FILE"),
+    ] = None,
     plan: Annotated[str, flag("random, tvla, tvla-key or profile [random].")] = "random",
     fixed: Annotated[
         str | None, flag("The fixed plaintext or nonce of TVLA.", metavar="HEX")
@@ -87,9 +95,16 @@ def capture(
     from ..capture import Inputs, bench_for, record_inputs
     from ..firmware import get_variant
     from ..traces import info
+    from ..traces.input_rows import count_rows
 
     seed = inputs.pop("seed")
-    checked_inputs = Inputs.from_keywords(inputs | {"fixed": fixed}, plan=plan, seed=seed)
+    checked_inputs = Inputs.from_keywords(
+        inputs | {"fixed": fixed}, plan=plan, seed=seed, rows=rows
+    )
+    if count is None:
+        if rows is None:
+            raise InputError("Give the number of traces with -n, or their inputs with --inputs.")
+        count = count_rows(checked_inputs.given)
     chosen_variant = get_variant(variant, checked_inputs.cipher)
     in_the_lab = not bench_for(chosen_variant, setup).simulated
     sinks = []

@@ -161,6 +161,9 @@ class LabBench(Bench):
         if not self.plan.cipher.has_reference:
             progress.say("Capturing trace by trace, as a batch does not return its outputs.")
             return None
+        if self.plan.given:
+            progress.say("Capturing trace by trace, as a batch derives inputs of its own.")
+            return None
         commands = target.batch_commands()
         if commands is None:
             raise InputError(

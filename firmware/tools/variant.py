@@ -77,7 +77,7 @@ class Variant:
 
     @property
     def prebuilt(self) -> bool:
-        """Whether it is an ELF or Intel HEX file, which runs as it is, without leakbench's harness."""
+        """Whether it is an ELF or Intel HEX file, which runs as it is, without our harness."""
         return self.sources[0].suffix.lower() in IMAGE_SUFFIXES
 
     @property

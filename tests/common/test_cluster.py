@@ -22,6 +22,11 @@ def test_results_equal_the_local_ones_also_when_a_worker_dies(dask, cli):
     assert np.array_equal(lb.load("a.h5")["traces"], local_capture["traces"])
     assert all(jobs_done(client))
 
+    chosen = ["aes32", "--inputs", "a.h5", "--cipher", "none", "-n", 4200]
+    cli("capture", *chosen, "-o", "chosen.h5", *remote)
+    for name in ("plaintext", "group", "ciphertext"):
+        assert np.array_equal(lb.load("chosen.h5")[name], local_capture[name][:4200])
+
     lb.record("aes32", 500, "b.h5", plan="tvla")
     words = ["cpa", "a.h5", "b.h5", "--window", "0:300", "--experiments", 0, "--json"]
     assert cli(*words, *remote).json == cli(*words).json

@@ -58,7 +58,10 @@ def test_classes_and_result_fields(current, name):
 def test_flags_and_their_defaults(current, name):
     released = RELEASED["commands"][name]
     now = current["commands"][name]
-    assert released.items() <= now.items()
+    assert released.keys() <= now.keys()
+    # What was required may become optional, as every call still gives it.
+    defaults = {flag: default for flag, default in released.items() if default != "required"}
+    assert defaults.items() <= now.items()
     assert "required" not in [now[flag] for flag in now.keys() - released.keys()]
 
 

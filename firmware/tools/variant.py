@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...ciphers import Cipher, get_cipher
+from ...ciphers import Cipher, get_cipher, no_cipher
 from ...common.errors import InputError, unknown
 
 COUNTERMEASURES = ("masking", "shuffling", "delays")
 VERILOG_SUFFIX = ".v"
 ELF_SUFFIX = ".elf"
+IMAGE_SUFFIXES = (ELF_SUFFIX, ".hex", ".ihex")
 
 FIRMWARE_FOLDER = Path(__file__).parent.parent
 """Holds all the C and Verilog that ships with leakbench."""
@@ -17,7 +18,7 @@ BUNDLED_FOLDER = FIRMWARE_FOLDER / "variants"
 
 @dataclass(frozen=True)
 class Variant:
-    """One implementation of a cipher: firmware in C or assembly, a ready ELF, or a Verilog core.
+    """One implementation of a cipher: firmware in C or assembly, a ready image, or a Verilog core.
 
     Wherever a variant is asked for, its name or a path will do too. Make a `Variant` to describe
     your code in Python rather than in a TOML file, and give it to `register` to make its name
@@ -27,7 +28,8 @@ class Variant:
         name: What it is called in sets, tables and the names of built files.
         ciphers: The names of the ciphers that it computes, the default first. In firmware, the
             length of the key selects among them.
-        sources: C and assembly files that implement `leakbench.h`, or one ELF, or Verilog files.
+        sources: C and assembly files that implement `leakbench.h`, or one ready image (an ELF or
+            Intel HEX file), or Verilog files.
         summary: A few words on what it is, for `leakbench list`.
         defines: Macros for its sources, each `NAME` or `NAME=VALUE`.
         include: Further folders in which to look for included files.
@@ -75,8 +77,8 @@ class Variant:
 
     @property
     def prebuilt(self) -> bool:
-        """Whether it is a ready ELF, which runs as it is and without leakbench's harness."""
-        return self.sources[0].suffix.lower() == ELF_SUFFIX
+        """Whether it is an ELF or Intel HEX file, which runs as it is, without our harness."""
+        return self.sources[0].suffix.lower() in IMAGE_SUFFIXES
 
     @property
     def randomised(self) -> bool:
@@ -84,7 +86,7 @@ class Variant:
 
         Bundled firmware needs one if it has countermeasures. Other firmware always gets one, since
         it may call `lb_random` without saying so and must never repeat its masks. A core gets
-        none, and a ready ELF is trusted to keep its own generator.
+        none, and a ready image is trusted to keep its own generator.
         """
         if self.hardware or self.prebuilt:
             return False
@@ -96,8 +98,8 @@ class Variant:
         """The cipher that a name or a key selects; with neither, the default one.
 
         Args:
-            name: One of `ciphers`.
-            key: Selects the first cipher whose key has this length.
+            name: One of `ciphers`, or `none` for firmware whose outputs are not to be checked.
+            key: Selects the first cipher whose key has this length. `none` takes that length.
 
         Returns:
             The reference cipher.
@@ -105,6 +107,8 @@ class Variant:
         Raises:
             InputError: The variant does not compute that cipher, or takes no key of that length.
         """
+        if not get_cipher(name or self.ciphers[0]).has_reference:
+            return self._no_cipher(key)
         if name is None:
             candidates = [get_cipher(cipher_name) for cipher_name in self.ciphers]
         else:
@@ -118,6 +122,17 @@ class Variant:
                 return cipher
         sizes = " or ".join(str(cipher.key_bytes) for cipher in candidates)
         raise InputError(f"{name or self.name} needs a key of {sizes} bytes, not {len(key)}.")
+
+    def _no_cipher(self, key: bytes | None) -> Cipher:
+        """The cipher `none`, with the lengths of the variant's own cipher if it names one."""
+        if self.hardware:
+            raise InputError(
+                f"The cipher none is for firmware, and {self.name} is a core, whose ports are read "
+                "by its cipher. Name that cipher; docs/add-a-cipher.md says how to add one."
+            )
+        own = get_cipher(self.ciphers[0])
+        key_bytes = own.key_bytes if key is None else len(key)
+        return no_cipher(key_bytes, own.data_bytes)
 
 
 def require_sources(variant: Variant) -> None:

@@ -88,12 +88,13 @@ static bool convert(const decoding *in) {
 static bool convert_fixed(const decoding *in) {
     instruction *op = in->op;
     singles(in);
+    uint32_t whole_bits = 2 * field(in, 'k') + field(in, 'K');
     op->m = op->d;
     op->width = field(in, 'z') ? 32 : 16;
-    op->amount = op->width - field(in, 'k');
+    op->amount = op->width - whole_bits;
     if (!field(in, 'U'))
         op->options |= SIGNED;
-    return field(in, 'k') <= op->width;
+    return whole_bits <= op->width;
 }
 
 /* Lists `count` singles from the instruction's own. A double is two of them. */
@@ -148,8 +149,8 @@ const encoding FLOATING_ENCODINGS[] = {
     {"111011101 D 11 0101 dddd 1010 E10 0 0000",   compare,       {DOES(VCMP)}},
     {"111011101 D 11 1000 dddd 1010 s1M 0 mmmm",   convert,       {DOES(VCVT_FROM_INTEGER), .options = ROUNDS}},
     {"111011101 D 11 110s dddd 1010 z1M 0 mmmm",   convert,       {DOES(VCVT_TO_INTEGER)}},
-    {"111011101 D 11 101U dddd 1010 z1k 0 kkkk",   convert_fixed, {DOES(VCVT_FROM_INTEGER)}},
-    {"111011101 D 11 111U dddd 1010 z1k 0 kkkk",   convert_fixed, {DOES(VCVT_TO_INTEGER)}},
+    {"111011101 D 11 101U dddd 1010 z1K 0 kkkk",   convert_fixed, {DOES(VCVT_FROM_INTEGER)}},
+    {"111011101 D 11 111U dddd 1010 z1K 0 kkkk",   convert_fixed, {DOES(VCVT_TO_INTEGER)}},
 
     {"111011100000 dddd mmmm 1010 D 001 0000",     singles,       {DOES(ORR)}},
     {"111011100001 mmmm dddd 1010 M 001 0000",     singles,       {DOES(ORR)}},

@@ -46,8 +46,10 @@ static void store_exclusively(engine *e, const instruction *op, const row *addre
                               const row *values) {
     lane_set all = e->active.lanes;
     row status;
-    EACH_VECTOR (v, &e->active)
-        status.vector[v] = (words)(e->registers[EXCLUSIVE].vector[v] != addresses->vector[v]) & 1;
+    EACH_VECTOR (v, &e->active) {
+        words reserved = e->registers[EXCLUSIVE].vector[v];
+        status.vector[v] = (words)((reserved == 0) | (reserved != addresses->vector[v])) & 1;
+    }
     lane_set holders = lanes_equal(&e->active, &status, 0);
     if (holders) {
         select_lanes(&e->active, holders);

@@ -130,6 +130,7 @@ const encoding TRANSFER_ENCODINGS[] = {
     {"1111100 s U zz L 1111 tttt iiiiiiiiiiii",    literal,   {0}},
     {"1111100 s 1 zz L nnnn tttt iiiiiiiiiiii",    single,    {0}},
     {"1111100 . 0 .. . .... .... 1 0.0 ........",  refuse,    {0}},
+    {"1111100 . 0 .. . .... 1111 1 110 ........",  refuse,    {0}}, /* LDRT into the PC */
     {"1111100 s 0 zz L nnnn tttt 1 PUW iiiiiiii",  single,    {0}},
     {"1111100 s 0 zz L nnnn tttt 000000 ww mmmm",  single,    {0}},
     {0},

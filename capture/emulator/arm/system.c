@@ -64,15 +64,15 @@ static int row_of(one_lane at, uint32_t number) {
 }
 
 static void write_control(one_lane at, uint32_t value) {
-    if (value & UNPRIVILEGED)
+    bool is_v7 = at.e->device.core != arm_core(ARMV6_M);
+    if (is_v7 && value & UNPRIVILEGED) /* the Cortex-M0 has no such mode, and ignores the bit */
         fail(at.e, OUTCOME_UNKNOWN);
     if ((value ^ REGISTER(at, CONTROL)) & USES_PSP) {
         uint32_t in_use = REGISTER(at, SP);
         REGISTER(at, SP) = REGISTER(at, OTHER_SP);
         REGISTER(at, OTHER_SP) = in_use;
     }
-    bool has_fpu = at.e->device.core != arm_core(ARMV6_M);
-    REGISTER(at, CONTROL) = value & (has_fpu ? USES_PSP | USED_FPU : USES_PSP);
+    REGISTER(at, CONTROL) = value & (is_v7 ? USES_PSP | USED_FPU : USES_PSP);
 }
 
 static void write_special(one_lane at, uint32_t number, uint32_t value) {

@@ -194,6 +194,8 @@ def _fit_mean_trace(pairing: Pairing, held_out: Array) -> tuple[Array, Compariso
     design = by_kind.reshape(-1, len(kinds()))
     constants = np.linalg.lstsq(design, (rest - rest.mean(axis=0)).ravel(), rcond=1e-3)[0]
     modelled_mean = mean_of_data + by_kind @ constants + rest.mean(axis=0)
+    # Nothing was measured of a kind that never ran, such as a division.
+    constants[~is_kind[covered].any(axis=0)] = constants[kinds().index("alu")]
 
     row = held_out.argmax()
     comparison = Comparison(

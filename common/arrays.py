@@ -61,9 +61,17 @@ def from_bits(bits: Array) -> Array:
 
 
 def hamming_weights(words: Array) -> Array:
-    """The number of set bits in each word."""
-    byte_weights = WEIGHT[np.ascontiguousarray(words).view(np.uint8)]
-    return byte_weights.reshape(*words.shape, words.itemsize).sum(axis=-1, dtype=np.uint8)
+    """The number of set bits in each unsigned word."""
+    word = words.dtype.type
+    ones = np.iinfo(word).max
+    # Neighbouring counts are added in place: those of 2 bits, of 4 and of 8. One multiplication
+    # then sums the bytes into the top one. A table for each byte takes several times as long.
+    counts = words - (words >> word(1) & word(ones // 3))
+    counts = (counts & word(ones // 5)) + (counts >> word(2) & word(ones // 5))
+    counts += counts >> word(4)
+    counts &= word(ones // 17)
+    counts *= word(ones // 255)
+    return (counts >> word(8 * words.itemsize - 8)).astype(np.uint8)
 
 
 def rotate_left(words: Array, by: int) -> Array:

@@ -98,7 +98,8 @@ def activity_of(image: Image, inputs: Batch, model: PowerModel, cycles: int) -> 
     path = None
     agrees = np.ones(cycles, bool)
     for recording in _recordings(image, inputs, model, keep):
-        pieces.append(hamming_weights(recording.words[:, :, places]))
+        # One trace at a time stays in the cache.
+        pieces.append(np.stack([hamming_weights(trace)[:, places] for trace in recording.words]))
         if path is None:
             path = recording.addresses[0]
         agrees &= (recording.addresses == path).all(axis=0)

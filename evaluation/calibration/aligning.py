@@ -1,7 +1,7 @@
-"""Giving each step of the firmware its cycle in measured traces, or refusing firmware that is wrong.
+"""Giving each step of the firmware its cycle in measured traces, or refusing wrong firmware.
 
-A fit says how to read each cycle's power from the samples, and that reading lets the steps be placed
-more exactly for the next fit.
+A fit says how to read each cycle's power from the samples, and that reading lets the steps be
+placed more exactly for the next fit.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _TRACES_TO_SEARCH = 1000
 _FEWEST_STEPS = 40
 """A chain of chance correlations is far shorter."""
 _SLIP_COSTS = (0.05, 0.05, 0.05, 0.2)
-"""For each round. In the last, a gap is expected to be as it usually is between its instructions."""
+"""For each round. In the last, a gap is expected to be the usual one for its instructions."""
 _CYCLES_READ = range(-3, 4)
 """Those whose samples tell of a cycle's power, counted from it."""
 _ONSET = 0.25
@@ -74,7 +74,7 @@ class Alignment:
     @property
     def rise(self) -> float:
         """The cycles from a pulse's beginning to its peak, with half a sample to spare."""
-        return (self.pulse.argmax() - self.onset + 0.5) / self.clock.rate
+        return (int(self.pulse.argmax()) - self.onset + 0.5) / self.clock.rate
 
     def by_cycle(self, traces: Array) -> Array:
         """Measured traces as (traces, cycles, rate), with more power upwards."""
@@ -87,9 +87,8 @@ class Alignment:
 
     def sample_of(self, cycle: float) -> float:
         """The set's sample at which this cycle's pulse peaks."""
-        return (
-            self.first_sample + cycle * self.clock.rate + self.pulse.argmax()
-        ) * self.clock.stride
+        in_step = self.first_sample + cycle * self.clock.rate + int(self.pulse.argmax())
+        return in_step * self.clock.stride
 
     def pieces(self, traces: Array, rows: Array) -> Iterator[tuple[Array, Array]]:
         """Some rows' bits and samples in the covered cycles, less their means, a few at a time."""

@@ -133,7 +133,7 @@ def calibrate(
     first, last = alignment.seen[[0, -1]]
     measured_cycles = int(alignment.step_cycles[last] - alignment.step_cycles[first])
     modelled_cycles = int(pairing.timed_cycles[last] - pairing.timed_cycles[first])
-    trigger_cycle = alignment.step_cycles[first] - pairing.timed_cycles[first]
+    trigger_cycle = int(alignment.step_cycles[first] - pairing.timed_cycles[first])
     notes = judgement.notes()
     notes += _notes_on_terms(training.of_bits[0, :, 0])
     notes += _notes_on_cycles(alignment, modelled_cycles / measured_cycles - 1)

@@ -60,7 +60,7 @@ class Products:
 
 
 def by_age(values: Array) -> Array:
-    """From (traces, cycles, n) to (traces, cycles, AGES, n): the values of so many cycles before."""
+    """From (traces, cycles, n) to (traces, cycles, AGES, n): the values so many cycles before."""
     aged = np.zeros((*values.shape[:2], AGES, values.shape[2]), np.float32)
     for age in range(min(AGES, values.shape[1])):
         aged[:, age:, age] = values[:, : values.shape[1] - age]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...capture import Setup
 from ...capture.emulator.model import PowerModel, Timing
+from ...capture.inputs import Inputs
 from ...capture.setup import check_setup
 from ...common import memory
 from ...common.arrays import Array, Batch
@@ -60,7 +61,9 @@ def image_for(traces: TraceSet, firmware: PathLike | Variant, setup: Setup | Non
     """The firmware, built as the set records wherever the setup leaves the default."""
     setup = setup or Setup()
     check_setup(setup)
-    variant = get_variant(firmware)
+    traces.require("key", "plaintext")
+    cipher_name = traces.meta.get("cipher")
+    variant = get_variant(firmware, cipher_name)
     if variant.hardware:
         raise InputError(f"{variant.name} is a core. {option('firmware')} takes code for a CPU.")
     recorded = {name: traces.meta.get(name) for name in ("board", "opt", "protocol")}
@@ -70,8 +73,14 @@ def image_for(traces: TraceSet, firmware: PathLike | Variant, setup: Setup | Non
     for name, value in recorded.items():
         if isinstance(value, str) and getattr(setup, name) == getattr(Setup, name):
             setup = replace(setup, **{name: value})
+    first_row = traces.read(0, 1, [name for name in INPUTS if name in traces])
     image = compile_image(
-        variant, board=setup.board, cc=setup.cc, opt=setup.opt, protocol=setup.protocol
+        variant,
+        board=setup.board,
+        cc=setup.cc,
+        opt=setup.opt,
+        protocol=setup.protocol,
+        cipher=Inputs(cipher=cipher_name, given=first_row).cipher_of(variant),
     )
     if traces.meta.get("image_sha256") not in (None, image.describe()["image_sha256"]):
         raise InputError(
@@ -85,7 +94,6 @@ def run_on_set(
     traces: TraceSet, image: Image, model: PowerModel, most_cycles: int
 ) -> tuple[Batch, Activity]:
     """The set's first rows, as many as the memory allows, and what the firmware does on them."""
-    traces.require("key", "plaintext")
     if len(traces) < FEWEST_TRACES:
         raise InputError(
             f"{traces.name} has {len(traces):,} traces, and aligning them with firmware takes at "

@@ -17,7 +17,7 @@ MOST_STEPS = 2500
 _MOST_SAMPLES = 5000
 """At the clock's own rate. That is enough for hundreds of steps."""
 _WHOLE_RATES = range(1, 9)
-"""Samples for each cycle that are always tried, as a ChipWhisperer samples in step with its target."""
+"""Samples a cycle that are always tried, as a ChipWhisperer samples in step with its target."""
 _RESAMPLED_RATE = 4
 _SPECTRAL_LINES = 3
 _LONGEST_PERIOD = 1000

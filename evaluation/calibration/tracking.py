@@ -90,7 +90,7 @@ def track(
 def _gains(measured: Array, step_power: Array, band_start: int) -> Array:
     """By how much this step lowers the squared error in each place, but for a constant."""
     products = measured[band_start : band_start + _BAND + SPAN] @ step_power.T
-    return 2 * sum(products[delay : delay + _BAND, delay] for delay in range(SPAN))
+    return 2 * np.sum([products[delay : delay + _BAND, delay] for delay in range(SPAN)], axis=0)
 
 
 def _overlaps(power: Array, step: int, gaps: Array, has_earlier: bool) -> Array:

@@ -82,7 +82,8 @@ def _replay(activity: Activity, groups: Array, step_cycles: Array, model: PowerM
     group_sums.add(activity.bits, groups)
     differences = np.zeros((len(cycles), len(terms())))
     is_clear = np.zeros(differences.shape, bool)
-    places = np.ix_(step_cycles[is_seen], [terms().index(name) for name in activity.term_names])
+    term_numbers = np.array([terms().index(name) for name in activity.term_names])
+    places = np.ix_(step_cycles[is_seen], term_numbers)
     differences[places], is_clear[places] = (values[is_seen] for values in group_sums.compare())
 
     own_cycles = np.interp(cycles, step_cycles[is_seen], activity.cycles[is_seen]).astype(int)

@@ -94,7 +94,6 @@ def tvla(
     if firmware is not None:
         from ..calibration.pairing import image_for
 
-        traces.require("key", "plaintext")
         image = image_for(traces, firmware, setup)
     result = analysis.tvla(
         traces,

@@ -28,7 +28,7 @@ def cost(
 
     Args:
         *variants: Names from `leakbench list`, paths of your own code, or `Variant`s. Without any,
-            every variant is measured.
+            every variant with a reference cipher is measured.
         setup: The bench and the build's settings. Where firmware and cores are mixed, the cores
             take only its `noise` and `nets`.
         cipher: One of the variants' ciphers. By default each variant's first is measured.
@@ -54,7 +54,7 @@ def cost(
     """
     setup = setup or Setup()
     check_setup(setup)
-    chosen = [get_variant(variant, cipher) for variant in variants or VARIANTS]
+    chosen = [get_variant(variant, cipher) for variant in variants or _with_a_cipher()]
     has_firmware = not all(variant.hardware for variant in chosen)
     costs = []
     with progress.task("Measuring", len(chosen), "variants") as task:
@@ -71,6 +71,11 @@ def cost(
             costs.append(variant_cost)
             task.advance()
     return Costs(costs)
+
+
+def _with_a_cipher() -> list[Variant]:
+    """The others, such as `calibration`, have nothing to be compared with."""
+    return [variant for variant in VARIANTS.values() if variant.cipher().has_reference]
 
 
 def _with_attack(variant_cost: Cost, attempts: Attempts | None) -> Cost:

@@ -30,6 +30,7 @@ _DESCRIPTIONS = (
     "ascon/ascon-aead128.toml",
     "gift/gift-cofb.toml",
     "aes/aes128-gcm.toml",
+    "calibration/calibration.toml",
     "aes/aes32-rtl.toml",
     "aes/aes-round-rtl.toml",
     "present/present-rtl.toml",

@@ -23,7 +23,11 @@ from .distinguishers.profiled import Profile
 from .distinguishers.scoring import Scorer
 from .enumeration import Enumeration, enumerate_keys
 from .pairs import second_order
+from .parts import contested_parts
 from .schedules import Schedule, schedule_for
+
+_BITS_FOR_CONTESTED_PARTS = 12
+"""So many keys are tried at once, and cover a dozen parts with two guesses each."""
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,7 @@ def _at_second_order(attacker: Attacker) -> Attacker:
 
 
 def _settle_on_key(attacker: Attacker, guess: Guess, enumerate_bits: int | None) -> Answer:
-    """Verify the guess. If it is wrong, enumerate if that was asked for."""
+    """Verify the guess. If it is wrong, enumerate: when asked to, or if parts are contested."""
     # Without proof, a key is given only if none of its bits rests on a tie.
     unproven_key = guess.key if (guess.decided == WHOLE_BYTE).all() else None
     check_keys = attacker.check_keys
@@ -158,6 +162,8 @@ def _settle_on_key(attacker: Attacker, guess: Guess, enumerate_bits: int | None)
         return Answer(unproven_key, verified=None)
     if guess.key is not None and check_keys(as_row(guess.key))[0]:
         return Answer(guess.key, verified=True)
+    if enumerate_bits is None and guess.key is not None and contested_parts(guess):
+        enumerate_bits = _BITS_FOR_CONTESTED_PARTS
     if enumerate_bits is None or not isinstance(attacker.attack, ByteAttack):
         return Answer(unproven_key, verified=False)
 

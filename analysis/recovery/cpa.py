@@ -16,7 +16,7 @@ from .cpa_result import CpaResult
 from .curves import Point, curve_of, disclosure
 from .distinguishers.leaders import Leaders
 from .distinguishers.profiled import Profile
-from .parts import describe_parts, notes_on_ties
+from .parts import describe_parts, notes_on_contested, notes_on_ties
 from .schedules import band_size_for
 
 _MOST_RANKED_CHECKPOINTS = 200
@@ -67,6 +67,7 @@ def cpa(
         enumerate_bits: If the best guess is wrong, try about the `2**enumerate_bits` likeliest
             keys; from 1 to 48. That needs a model of bytes, and a stored input and output. AES-128
             keys are checked in C. Others are checked in NumPy, which suits about 20 bits.
+            By default 2^12 are tried, and only where a byte has two guesses that both stand out.
         steps: Score at this many evenly spaced checkpoints, the last being the whole set. By
             default they are a geometric series, or every trace of a small set.
         experiments: How many repeats make the confidence band: 2 or more, or 0 for no band. By
@@ -128,6 +129,9 @@ def cpa(
         )
     parts = describe_parts(last_guess, truth, attacker.pairs)
 
+    part_notes = notes_on_ties(parts)
+    if answer.enumeration is not None or not answer.verified:
+        part_notes += notes_on_contested(last_guess)
     quality_notes = judgement.notes(keep_outliers=keeps_outliers)
     return CpaResult(
         traces=len(attacker.traces),
@@ -141,7 +145,7 @@ def cpa(
         curve=curve,
         band=band,
         parts=parts,
-        notes=attacker.notes + stored.notes + notes_on_ties(parts) + quality_notes,
+        notes=attacker.notes + stored.notes + part_notes + quality_notes,
         source=source_of(traces),
         seed=seed,
         enumeration=answer.enumeration,

@@ -6,8 +6,13 @@ import numpy as np
 
 from ...common.arrays import Array
 from ..attacks import Guess
+from ..attacks.methods.attack import WHOLE_BYTE
 from ..attacks.methods.bytewise import TIE, rivals
 from ..models import GUESSES
+
+_GUESSES_IN_A_WORD = 4
+_CONTESTED_RATIO = 1.5
+"""Scores that differ by more are far apart. By chance, the second is about 1.1 times the fifth."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,34 @@ def _ties_with(best: int, scores: Array) -> list[int]:
     best_score = float(scores[best])
     as_good = np.flatnonzero(scores >= best_score - TIE * abs(best_score))
     return [value for value in as_good.tolist() if value != best]
+
+
+def contested_parts(guess: Guess) -> list[int]:
+    """The parts in which a second guess stands far above the rest, and close to the best.
+
+    A load moves the whole word around a table's entry, so the neighbouring entries leak too, and
+    the guesses that predict them. Such a rival stays, however many traces there are.
+    """
+    if guess.scores is None:
+        return []
+    ordered = -np.sort(-guess.scores, axis=1)
+    best = ordered[:, 0]
+    second = ordered[:, 1]
+    chance = ordered[:, _GUESSES_IN_A_WORD]
+    stands_out = (chance > 0) & (second > _CONTESTED_RATIO * chance)
+    is_close = best < _CONTESTED_RATIO * second
+    return np.flatnonzero(stands_out & is_close & (guess.decided == WHOLE_BYTE)).tolist()
+
+
+def notes_on_contested(guess: Guess) -> list[str]:
+    """A note on those parts, if there are any."""
+    indices = ", ".join(map(str, contested_parts(guess)))
+    if not indices:
+        return []
+    return [
+        f"Contested bytes {indices}: a second guess also stands out, as when a load moves a whole "
+        "word of a table. More traces may not part them; templates do."
+    ]
 
 
 def notes_on_ties(parts: list[KeyByte]) -> list[str]:

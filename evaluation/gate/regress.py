@@ -58,8 +58,7 @@ def regress(
 
     Example:
         >>> import leakbench as lb
-        >>> from dataclasses import replace
-    from pathlib import Path
+        >>> from pathlib import Path
         >>> _ = Path("leakbench.toml").write_text('''
         ... [[check]]
         ... variant = "aes32"

@@ -36,6 +36,15 @@ def test_a_baseline_of_version_2():
     assert (tested.leak, tested.asked["order"], tested.asked["plans"]) == ("leak", 2, ["tvla"])
 
 
+def test_a_power_model_of_version_1():
+    traces = lb.record("speck64-96", 2, setup=lb.Setup(power_model=STORED / "model-1.toml"))
+    model = traces.meta["power_model"]
+    assert model["name"].startswith("stored@")
+    assert (model["register"], model["adjacent_bytes"], model["sigma"]) == (0.01, 0.24, 1.5)
+    assert (model["constants"]["stall"], model["pulse"]["shape"][-1]) == (7, -0.125)
+    assert (model["timing"]["load_cycles"], traces.meta["adc_bits"]) == (1, 12)
+
+
 @pytest.mark.parametrize("ending", ["npz", "trs", "cwp"])
 def test_an_export_of_version_1(ending):
     traces = lb.load(STORED / f"export-1.{ending}")

@@ -28,6 +28,7 @@ from .layout import (
     read_structure,
     write_at,
 )
+from .resuming import check_same_settings
 
 _MIB = 1 << 20
 _COPY_BYTES = 32 * _MIB
@@ -123,12 +124,7 @@ class StoreWriter:
 
     def _resume(self) -> None:
         existing = read_structure(self.path)
-        changes = _changed_settings(existing.meta, json.loads(self._meta_json))
-        if changes:
-            raise InputError(
-                f"Cannot resume {self.path.name}: {'; '.join(changes)}. Resume with the same "
-                "settings, or capture to a new file."
-            )
+        check_same_settings(self.path.name, existing.meta, json.loads(self._meta_json))
         if existing.committed > self.capacity:
             raise InputError(
                 f"{self.path.name} already has {existing.committed:,} traces. With "
@@ -254,24 +250,3 @@ class StoreWriter:
             state=f"The {self.committed:,} traces stored so far are intact",
             then=f"carry on with {option('resume', True)}",
         )
-
-
-def _changed_settings(stored: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
-    """How two sets' `meta` differ. Another version of leakbench may carry a set on."""
-    names = (stored.keys() | current.keys()) - {"leakbench"}
-    return [
-        f"{name} was {_shown(stored.get(name))} and is now {_shown(current.get(name))}"
-        for name in sorted(names)
-        if not _is_same_setting(stored.get(name), current.get(name))
-    ]
-
-
-def _is_same_setting(stored: Any, current: Any) -> bool:
-    """A table from before it had a name is the same if all that it says still holds."""
-    if isinstance(stored, dict) and isinstance(current, dict) and "name" in current.keys() - stored:
-        return stored.items() <= current.items()
-    return stored == current
-
-
-def _shown(setting: Any) -> Any:
-    return setting.get("name", setting) if isinstance(setting, dict) else setting

@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BUILT_FROM := setup.py pyproject.toml constraints.txt $(shell find common traces capture analysis -name '*.[ch]')
 
-.PHONY: demo test test-long lint gate notebooks run-notebooks docs figures benchmarks clean
+.PHONY: demo test test-long lint gate notebooks run-notebooks docs figures silicon benchmarks clean
 
 demo: .venv/core.stamp
 	$(BIN)/leakbench evaluate aes32 -o out/aes32 --force
@@ -38,6 +38,11 @@ docs: .venv/test.stamp
 # Measures the manual's tables and plots again: all of them, or those in PARTS.
 figures: .venv/core.stamp
 	$(BIN)/python docs/tools/write_figures.py $(PARTS)
+
+# Compares the emulator with two real chips. docs/simulation.md says where the files come from.
+silicon: .venv/core.stamp
+	$(BIN)/python docs/tools/compare_with_silicon.py \
+		"$(F303_IMAGE)" "$(F303_TRACES)" "$(SAM4S_IMAGE)" "$(SAM4S_TRACES)"
 
 # The peers need NumPy 2, so they get an environment of their own.
 benchmarks: .venv-benchmarks/stamp

@@ -1,4 +1,7 @@
-"""The emulator beside that of release 2f13e5a, which ran Unicorn; and two cores beside one."""
+"""The emulator beside that of release 2f13e5a, which ran Unicorn.
+
+Both run the power model `basic`. Two cores are then set beside one, and a fitted model beside that.
+"""
 
 import os
 import subprocess
@@ -59,13 +62,16 @@ def variant_with_own_generator(folder: Path) -> str:
     return str(variant)
 
 
-def seconds_for_a_trace(job: Job, folder: Path, cores: int, release: Path | None = None) -> float:
+def seconds_for_a_trace(
+    job: Job, folder: Path, cores: int, release: Path | None = None, model: str = "basic"
+) -> float:
     """Run the job in a process of its own, which may use only so many cores."""
     traces = job.traces // RELEASES_SHARE if release and job.target > 1 else job.traces
     script = Path(__file__).with_name("emulator_jobs.py")
     allowed = sorted(os.sched_getaffinity(0))[:cores]
+    model_argument = [] if release else [model]
     printed = subprocess.run(
-        [sys.executable, script, job.kind, job.variant, str(traces), folder],
+        [sys.executable, script, job.kind, job.variant, str(traces), folder, *model_argument],
         env=os.environ | {"PYTHONPATH": str(release or "")},
         preexec_fn=lambda: os.sched_setaffinity(0, allowed),
         capture_output=True,
@@ -96,10 +102,12 @@ def run() -> None:
                     seconds_for_a_trace(job, folder, cores=1),
                     seconds_for_a_trace(job, folder, cores=1, release=release),
                     seconds_for_a_trace(job, folder, cores=2),
+                    seconds_for_a_trace(job, folder, cores=1, model="stm32f3"),
                 )
                 for _ in range(ROUNDS)
             ]
-            one_core, released, two_cores = map(min, zip(*rounds, strict=True))
+            one_core, released, two_cores, fitted = map(min, zip(*rounds, strict=True))
             versus(job.title, RELEASE, Times(one_core, released), job.target)
             if job.variant != one_lane:
+                versus("  under stm32f3", "basic", Times(fitted, one_core), target=0.5)
                 versus("  on two cores", "one core", Times(two_cores, one_core), target=1.7)

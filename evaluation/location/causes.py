@@ -10,14 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...capture.emulator.cortex_m import NO_REGISTER, Instruction, register_name
+from ...capture.emulator.cortex_m import NO_REGISTER, PC, Instruction, register_name
 from ...common.arrays import Array
 from .code import Code
+from .replay import Replay
 
 _LOOK_BACK_CYCLES = 2000
 """How far back the earlier value is sought. This bounds the time that one search takes."""
+_WORD_BITS = 32
 
 _Test = Callable[[Instruction], bool]
+
+EARLIER = "{earlier}"
+"""Stands in a cause's text for the words that point to the other culprit, such as `on line 40`."""
 
 
 class Cause(NamedTuple):
@@ -56,82 +61,80 @@ def _stores(operation: Instruction) -> bool:
     return _transfers(operation) and not operation.is_load
 
 
+def _reaches_ram(operation: Instruction) -> bool:
+    """As far as can be told: a constant beside the code is in flash."""
+    return _transfers(operation) and operation.n != PC
+
+
+def _drives_result(operation: Instruction) -> bool:
+    return _transfers(operation) or operation.has_result
+
+
+def _drives_b_or_stores(operation: Instruction) -> bool:
+    return _drives_b(operation) or _stores(operation)
+
+
+def _drives_an_operand(operation: Instruction) -> bool:
+    return _drives_a(operation) or _drives_b(operation)
+
+
 _MASK_IT = "Mask the value: on its own it depends on the secret."
 _FLUSH_OPERANDS = "Put an instruction with two random or public operands between the two."
 _DUMMY_ACCESS = "Load or store a random or public word between the two."
 _ONE_SHARE_IN_A_WORD = "Keep only one share in a word, and access a dummy word between the two."
 _NEVER_TOGETHER = "Never keep both shares, or two values under one mask, in one word."
 _OVERWRITE_FIRST = "Overwrite the register with a random or public value first."
-_WHOLE_WORD_READ = _Wording(
-    "the whole word read here, other bytes included, meets the last word on the memory bus",
-    _ONE_SHARE_IN_A_WORD,
-    _transfers,
-)
-_MISREAD = _Wording(
-    "this instruction's bits are first read in the format of the one before, and name a register "
-    "that holds the other share",
-    "Clear each share from its register once it is dead.",
-    lambda _: True,
+_FLUSH_AFTER_STORE = "After the store, run an instruction with two random or public operands."
+_PAD_THE_JUMP = "Put two harmless instructions, such as nop, behind the jump."
+_CLEAR_SHARES = (
+    "Clear each share from its register once it is dead, or put an instruction on public registers "
+    "between the two."
 )
 
 _WORDINGS = {
     "operand_a": _Wording("first operand bus", _FLUSH_OPERANDS, _drives_a),
     "operand_b": _Wording("second operand bus", _FLUSH_OPERANDS, _drives_b),
     "result": _Wording(
-        "this result meets the last one on the result bus",
+        f"this result meets what was left on the result bus {EARLIER}",
         "Compute a random or public result between the two.",
-        lambda other: _transfers(other) or other.has_result,
+        _drives_result,
     ),
     "result_weight": _Wording("weight of the result", _MASK_IT),
     "shifter": _Wording(
-        "this shifted value meets the last one in the shifter",
+        f"the value shifted here meets the one shifted {EARLIER}, which the shifter keeps",
         "Shift a random or public value between the two.",
         lambda other: other.shifts,
     ),
     "address": _Wording(
-        "this address meets the last one on the address bus",
+        f"this address meets the one used {EARLIER}, which the address bus keeps",
         "Access a public address between the two. If the address itself is secret, mask the index.",
         _transfers,
     ),
     "bus_distance": _Wording("data bus", _DUMMY_ACCESS, _transfers),
     "bus_weight": _Wording("weight of the value on the data bus", _MASK_IT),
     "loaded": _Wording(
-        "the value loaded here meets the last one loaded, which the load bus keeps",
+        f"the value loaded here meets the one loaded {EARLIER}, which the load bus keeps",
         "Load a random or public value between the two.",
         _loads,
     ),
     "loaded_weight": _Wording("weight of the loaded value", _MASK_IT),
-    "word_read": _WHOLE_WORD_READ,
-    "word_read_late": _WHOLE_WORD_READ,
     "stored": _Wording(
-        "the value stored here meets the last one stored, which the store bus keeps",
+        f"the value stored here meets the one stored {EARLIER}, which the store bus keeps",
         "Store a random or public value between the two.",
         _stores,
     ),
     "store_bus": _Wording("weight of the stored value", _MASK_IT),
     "cell": _Wording(
-        "the value stored here overwrites a related one in memory",
+        f"the value stored here overwrites the one stored in the same place {EARLIER}",
         "Store a random or public value there first, or give each share its own place.",
     ),
-    "word_written": _Wording(
-        "the whole word written here, other bytes included, meets the last word in or out of RAM",
-        _ONE_SHARE_IN_A_WORD,
-        _transfers,
-    ),
-    "store_operand": _Wording(
-        "a stored value and a second operand meet, as both pass through one port",
-        "After the store, run an instruction with two random or public operands.",
-        lambda other: _drives_b(other) or _stores(other),
-    ),
-    "discarded": _Wording(
-        "the two instructions behind a taken jump read their operands, though they never run",
-        "Put two harmless instructions, such as nop, behind the jump.",
-    ),
-    "misread_a": _MISREAD,
-    "misread_b": _MISREAD,
     "adjacent_bits": _Wording("neighbouring bits of this word interact", _NEVER_TOGETHER),
     "adjacent_bytes": _Wording("the bytes of this word interact", _NEVER_TOGETHER),
 }
+_WHOLE_WORD_TERMS = ("word_read", "word_read_late", "word_written")
+_MISREAD_BUSES = {"misread_a": _drives_a, "misread_b": _drives_b}
+_ONE_WORD_AFTER_ANOTHER = (_transfers, _loads, _stores, _reaches_ram)
+"""With these tests, an instruction that moves several words is its own other culprit."""
 _REGISTER_TERMS = ("register", "register_late")
 
 BRANCH = Cause("the path taken depends on the data", "Compute both ways, and choose with a mask.")
@@ -141,8 +144,9 @@ UNEXPLAINED = Cause(
 )
 
 
-def cause_of(code: Code, path: Array, cycle: int, term: str) -> Cause:
-    """Explain how the word that this term reports in this cycle of a path leaks."""
+def cause_of(code: Code, replay: Replay, cycle: int, term: str) -> Cause:
+    """Explain how the word that this term reports in this cycle leaks."""
+    path = replay.path
     operation = code.instruction(int(path[cycle])).operation
     start = _first_cycle(path, cycle)
     # Where the transfers come last, this index is negative in the cycles before them.
@@ -150,22 +154,125 @@ def cause_of(code: Code, path: Array, cycle: int, term: str) -> Cause:
     if code.addresses_first:
         word_index = min(cycle - start, operation.transfers - 1)
 
+    if term == "cell":
+        return _overwritten_cell(code, replay, cycle)
+    if term == "discarded":
+        return _discarded(code, path, cycle)
+    if term in _MISREAD_BUSES:
+        return _misread(code, path, start, term)
+
     if term in _REGISTER_TERMS:
-        register = _register_overwritten(operation, word_index)
-        wording = _Wording(
-            f"{register_name(register)} overwritten",
-            _OVERWRITE_FIRST,
-            lambda other: register in other.registers_written,
-        )
+        wording = _overwritten_register(_register_overwritten(operation, word_index))
+    elif term in _WHOLE_WORD_TERMS:
+        wording = _whole_word(code, path, start, word_index)
+    elif term == "store_operand":
+        wording = _shared_port(operation)
     else:
         wording = _WORDINGS[term]
 
     is_earlier = wording.left_earlier_value
     if is_earlier is None:
         return Cause(wording.text, wording.fix)
-    if word_index > 0 and is_earlier in (_transfers, _loads, _stores):
+    if word_index > 0 and is_earlier in _ONE_WORD_AFTER_ANOTHER:
+        if EARLIER in wording.text:
+            return Cause(wording.text.replace(EARLIER, "just before it"), wording.fix)
         return Cause(f"{wording.text}, from one word to the next", wording.fix)
     return Cause(wording.text, wording.fix, _latest_before(code, path, start, is_earlier))
+
+
+def _overwritten_register(register: int) -> _Wording:
+    return _Wording(
+        f"{register_name(register)} overwritten",
+        _OVERWRITE_FIRST,
+        lambda other: register in other.registers_written,
+    )
+
+
+def _whole_word(code: Code, path: Array, start: int, word_index: int) -> _Wording:
+    """Memory moves a whole word, however little of it an instruction asks for."""
+    operation = code.instruction(int(path[start])).operation
+    is_earlier = _transfers if operation.is_load else _reaches_ram
+    earlier_address = _latest_before(code, path, start, is_earlier)
+    earlier = operation
+    if word_index <= 0 and earlier_address is not None:
+        earlier = code.instruction(earlier_address).operation
+
+    here = "read" if operation.is_load else "written"
+    there = "read" if earlier.is_load else "written"
+    if operation.width < _WORD_BITS:
+        text = f"the other bytes of the word {here} here meet those of the word {there} {EARLIER}"
+        return _Wording(text, _ONE_SHARE_IN_A_WORD, is_earlier)
+    if earlier.width < _WORD_BITS:
+        text = f"the word {here} here meets the whole word around what was {there} {EARLIER}"
+        return _Wording(text, _ONE_SHARE_IN_A_WORD, is_earlier)
+    text = f"the word {here} here meets the word {there} {EARLIER}, which the memory bus keeps"
+    return _Wording(text, _DUMMY_ACCESS, is_earlier)
+
+
+def _shared_port(operation: Instruction) -> _Wording:
+    """A stored value leaves the registers by the second operand's port, after the offset does."""
+    if not _stores(operation):
+        text = f"the second operand here meets the value stored {EARLIER}, which took the same port"
+        return _Wording(text, _FLUSH_AFTER_STORE, _stores)
+    return _Wording(
+        "the value stored here, or its offset, meets what went through the second operand's port "
+        f"{EARLIER}",
+        "Before and after the store, run an instruction with two random or public operands.",
+        _drives_b_or_stores,
+    )
+
+
+def _overwritten_cell(code: Code, replay: Replay, cycle: int) -> Cause:
+    """The other culprit is the last store to that place, if it ran under the trigger."""
+    wording = _WORDINGS["cell"]
+    width = code.instruction(int(replay.path[cycle])).operation.width
+    for earlier_cycle, address_difference in replay.in_same_word_before(cycle):
+        address = int(replay.path[earlier_cycle])
+        earlier = code.instruction(address).operation
+        overlaps = address_difference < max(width, earlier.width) // 8
+        if _stores(earlier) and overlaps:
+            return Cause(wording.text, wording.fix, address)
+    return Cause(wording.text, wording.fix)
+
+
+def _discarded(code: Code, path: Array, cycle: int) -> Cause:
+    """This shows while a jump refills the pipeline, or else at its target."""
+    start = _first_cycle(path, cycle)
+    if cycle > start:
+        return Cause(
+            "an instruction behind this jump reads its operands though it never runs, and they "
+            f"meet those read {EARLIER}",
+            _PAD_THE_JUMP,
+            _latest_before(code, path, start, _drives_an_operand),
+        )
+    return Cause(
+        f"the operands here meet those of an instruction behind the jump {EARLIER}, which reads "
+        "them though it never runs",
+        _PAD_THE_JUMP,
+        _latest_jump_before(code, path, start),
+    )
+
+
+def _misread(code: Code, path: Array, start: int, term: str) -> Cause:
+    """The last instruction to use the bus knows which register its format finds in the next."""
+    format_address = _latest_before(code, path, start, _MISREAD_BUSES[term])
+    if format_address is None:
+        return Cause("an instruction is first read in the format of the one before", _CLEAR_SHARES)
+    operation = code.instruction(format_address).operation
+    number = getattr(operation, term)
+    named = "another register" if number == NO_REGISTER else register_name(number)
+    misread_address = format_address + operation.size
+    if misread_address == path[start]:
+        text = (
+            f"this instruction's bits are first read in the format of the one {EARLIER}, and so "
+            f"put {named} on an operand bus"
+        )
+        return Cause(text, _CLEAR_SHARES, format_address)
+    text = (
+        f"an operand here meets {named}, which the instruction {EARLIER} put on the bus when its "
+        "bits were first read in the format of the one before it"
+    )
+    return Cause(text, _CLEAR_SHARES, misread_address)
 
 
 def _first_cycle(path: Array, cycle: int) -> int:
@@ -186,6 +293,15 @@ def _latest_before(code: Code, path: Array, start: int, matches: _Test) -> int |
     earlier_addresses = path[max(0, start - _LOOK_BACK_CYCLES) : start].tolist()
     for address in reversed(earlier_addresses):
         if matches(code.instruction(address).operation):
+            return address
+    return None
+
+
+def _latest_jump_before(code: Code, path: Array, start: int) -> int | None:
+    """The address of the last instruction before the cycle `start` that the next did not follow."""
+    for cycle in range(start, max(0, start - _LOOK_BACK_CYCLES), -1):
+        address = int(path[cycle - 1])
+        if path[cycle] not in (address, address + code.instruction(address).operation.size):
             return address
     return None
 

@@ -23,6 +23,7 @@ _STANDARD_ERRORS = 5
 _CLEAR_DIFFERENCE = 4
 """In standard errors. A heavy term's chance difference must not outweigh a light one's real one."""
 _FAINT_SHARE = 0.1
+_WORD_BYTES = 4
 _FIXED = 0
 _RANDOM = 1
 
@@ -39,6 +40,8 @@ class Replay:
         path: The path of one trace of the fixed group.
         fork: The first cycle in which the path taken tells the groups apart, if there is one.
         is_measured: Whether the leak may have a cause that no term shows.
+        address_changes: For each cycle of the path, the bits of the address bus that change in it.
+            None if that is not known.
     """
 
     cycles: Array
@@ -48,6 +51,7 @@ class Replay:
     path: Array
     fork: int | None = None
     is_measured: bool = False
+    address_changes: Array | None = None
 
     def origin(self, cycle: int) -> tuple[int, str | None]:
         """The cycle and the term whose word does most to part the groups in a leaking cycle."""
@@ -61,6 +65,19 @@ class Replay:
             return cycle, None
         age, term = np.unravel_index(effects.argmax(), effects.shape)
         return cycle - int(age), terms()[term]
+
+    def in_same_word_before(self, cycle: int) -> list[tuple[int, int]]:
+        """The earlier cycles whose address lies in this cycle's word, the latest first.
+
+        Each comes with the XOR of the two addresses.
+        """
+        if self.address_changes is None:
+            return []
+        # Each is off by what the bus held at the trigger, which cancels in the XOR of two.
+        addresses = np.bitwise_xor.accumulate(self.address_changes[: cycle + 1])
+        differences = addresses[:cycle] ^ addresses[cycle]
+        cycles = np.flatnonzero(differences < _WORD_BYTES)[::-1]
+        return list(zip(cycles.tolist(), differences[cycles].tolist(), strict=True))
 
 
 class GroupSums:
@@ -96,6 +113,7 @@ def replay_traces(bench: EmulatorBench, leaking_cycles: Array) -> Replay:
     group_sums = GroupSums((len(cycles), len(terms())))
     on_path = np.zeros((2, bench.window))
     path = None
+    address_changes = None
     keep = Keep(bench.window, addresses=True, words_at=cycles)
     for first in range(0, _TRACES, _BATCH):
         inputs = bench.plan.inputs(first, _BATCH)
@@ -104,14 +122,25 @@ def replay_traces(bench: EmulatorBench, leaking_cycles: Array) -> Replay:
         if path is None:
             first_fixed_trace = inputs["group"].argmin()
             path = recording.addresses[first_fixed_trace]
+            address_changes = _address_changes(bench, first + int(first_fixed_trace))
         for group in (_FIXED, _RANDOM):
             rows = inputs["group"] == group
             on_path[group] += (recording.addresses[rows] == path).sum(axis=0)
     assert path is not None
     differences, is_clear = group_sums.compare()
-    return Replay(
-        cycles, differences, is_clear, reach, path, _first_fork(on_path, group_sums.counts)
-    )
+    fork = _first_fork(on_path, group_sums.counts)
+    return Replay(cycles, differences, is_clear, reach, path, fork, address_changes=address_changes)
+
+
+def _address_changes(bench: EmulatorBench, trace: int) -> Array | None:
+    """See `Replay.address_changes`, which only the term `cell` needs."""
+    model = bench.power_model
+    # Only a weighed term has words. A store that ends with its address begins with another's.
+    shows_addresses = model.weights.get("address") and model.timing.addresses_first
+    if not (shows_addresses and model.weights.get("cell")):
+        return None
+    recording = bench.record(trace, 1, Keep(bench.window, words_at=np.arange(bench.window)))
+    return recording.words[0, :, terms().index("address")].copy()
 
 
 def reach_of(model: PowerModel) -> Array:

@@ -9,7 +9,7 @@ from ...analysis.display.tables import table
 from ...analysis.leakage.verdicts import Finding
 from ...common.arrays import Array
 from ...firmware.tools.symbols import Place
-from .causes import UNEXPLAINED, Cause, cause_of
+from .causes import EARLIER, UNEXPLAINED, Cause, cause_of
 from .code import Code, source_around
 from .replay import Replay
 
@@ -31,6 +31,8 @@ class LeakSite:
         samples: The line's leaking samples, in rising order.
         source: The source around the line, by line number. Empty if the file is not at hand.
         fix: What usually mends a leak of this cause.
+        explanation: `cause` and `after` as one phrase, such as `the other bytes of the word read
+            here meet those of the word read on line 40 (ldrb r0, [r1])`.
     """
 
     function: str
@@ -43,6 +45,7 @@ class LeakSite:
     samples: list[int]
     source: dict[int, str]
     fix: str = ""
+    explanation: str = ""
 
     @property
     def where(self) -> str:
@@ -71,7 +74,7 @@ def sites_of(
     for own_samples in by_place.values():
         strongest = own_samples[0]
         cycle, term = replay.origin(cycle_of(strongest))
-        cause = UNEXPLAINED if term is None else cause_of(code, replay.path, cycle, term)
+        cause = UNEXPLAINED if term is None else cause_of(code, replay, cycle, term)
         peak = float(abs(finding.t[strongest]))
         sites.append(site_at(code, int(replay.path[cycle]), cause, peak, sorted(own_samples)))
     return sites
@@ -80,22 +83,41 @@ def sites_of(
 def site_at(code: Code, address: int, cause: Cause, max_t: float, samples: list[int]) -> LeakSite:
     """The site of the instruction at an address."""
     place = code.place(address)
+    text = cause.text.replace(EARLIER, "before")
     after = None
+    explanation = text
     if cause.earlier_address is not None:
         earlier = code.instruction(cause.earlier_address)
-        after = f"{earlier.text} in {code.place(cause.earlier_address)}"
+        earlier_place = code.place(cause.earlier_address)
+        after = f"{earlier.text} in {earlier_place}"
+        explanation = f"{text}, after {after}"
+        if EARLIER in cause.text:
+            pointer = f"{_pointer(earlier_place, place)} ({earlier.text})"
+            explanation = cause.text.replace(EARLIER, pointer)
     return LeakSite(
         function=place.function,
         file=place.file.name if place.file else None,
         line=place.line,
         instruction=code.instruction(address).text,
-        cause=cause.text,
+        cause=text,
         after=after,
         max_t=max_t,
         samples=samples,
         source=source_around(place),
         fix=cause.fix,
+        explanation=explanation,
     )
+
+
+def _pointer(place: Place, seen_from: Place) -> str:
+    """The fewest words that lead from one place to another."""
+    if place.file is None:
+        return f"in {place.function}"
+    if place.file != seen_from.file:
+        return f"on line {place.line} of {place.file.name}"
+    if place.line == seen_from.line:
+        return "earlier on this line"
+    return f"on line {place.line}"
 
 
 def sites_table(sites: list[LeakSite], count: int = SHOWN_SITES) -> str:
@@ -112,6 +134,5 @@ def sites_table(sites: list[LeakSite], count: int = SHOWN_SITES) -> str:
 
 
 def _site_row(site: LeakSite) -> tuple[object, ...]:
-    cause = f"{site.cause}, after {site.after}" if site.after else site.cause
     peak = f"{site.max_t:,.1f}"
-    return site.where, site.function, site.instruction, cause, peak, len(site.samples)
+    return site.where, site.function, site.instruction, site.explanation, peak, len(site.samples)

@@ -200,18 +200,19 @@ calibration_exercise:
 
 .Ldone:
 #if THUMB_2
-    /* A division's time depends on its operands, so these are fixed. */
+    /* A division's time depends on its operands, so these are fixed. The data around each
+     * differs, or one division could be taken for the other. */
     movs r6, #1
     lsls r4, r6, #31
-    .rept 2
     cmn r1, r2
-    cmn r3, r1
+    cmp r3, r7
     udiv r0, r4, r6
-    cmn r2, r3
-    .endr
+    cmn r2, r7
+    tst r3, r1
+    udiv r0, r4, r6
 #endif
-    cmn r1, r2
-    cmn r3, r1
+    cmp r7, r1
+    cmp r2, r3
     rest
     pop {r4-r7, pc}
     .size calibration_exercise, . - calibration_exercise

@@ -21,6 +21,16 @@ _HEAVY_NOISE = 4
 _USABLE_SHARE = 1000 / 1024
 """Of the ADC's range."""
 _WORD_BITS = 32
+_MOST_WORDS = {
+    "register": 2,  # a long result, or a load that also moves its base
+    "register_late": 2,
+    "store_operand": 2,  # the second operand, and then the stored value
+    "discarded": 6,  # both operands of a jump and of two instructions behind it, in a quick refill
+    "misread_a": 2,  # the operand as it is misread, and then the right one
+    "misread_b": 2,
+    "adjacent_bytes": 2,  # bytes that are one place apart, and two
+}
+"""The terms for which the core may report more than one word in a cycle."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +149,10 @@ class PowerModel:
         """Levels that no sample passes before its noise, even with every bit of every term set."""
         if self.adc is not None:
             return 0, self.adc.highest_power
-        bits_power = sum(weight * len(delays(term)) for term, weight in self.weights.items())
+        bits_power = sum(
+            weight * _MOST_WORDS.get(term, 1) * len(delays(term))
+            for term, weight in self.weights.items()
+        )
         _, constants = self.in_c()
         powers = np.array([constants.min(), constants.max() + _WORD_BITS * bits_power])
         shares = self.pulse_at(samples_per_cycle)[..., None] * powers

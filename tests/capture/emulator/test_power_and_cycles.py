@@ -4,9 +4,12 @@ import pytest
 
 import leakbench as lb
 from leakbench.capture.emulator.host import boot
-from leakbench.capture.emulator.model import BASIC
+from leakbench.capture.emulator.model import PowerModel, Timing
+from leakbench.capture.emulator.model_files import bundled
+from leakbench.capture.emulator.native import terms
 from leakbench.capture.link.target import Target
 
+BASIC = bundled("basic")
 CONSTANTS = BASIC.constants
 WEIGHTS = BASIC.weights
 
@@ -30,10 +33,10 @@ CYCLES_AFTER_THE_CODE = 4
 """The return, and lowering the trigger."""
 
 
-def power_of_probe(path, code, board):
+def power_of_probe(path, code, board, model=BASIC):
     """The power of every cycle under the trigger, with `code` in the probe."""
     path.write_text(PROBE.format(code=code))
-    machine = boot(lb.build(path, board=board))
+    machine = boot(lb.build(path, board=board), model)
     windows = []
 
     def exchange(request):
@@ -123,3 +126,31 @@ def test_floating_point_registers_leak_like_any_other(tmp_path):
 
 def test_a_skipped_instruction_keeps_its_cycle(tmp_path):
     assert len(power_of(tmp_path, "itt ne\n movne r1, #1\n movne r2, #1")) == 3
+
+
+# Registers and buses swing between all zeros and all ones, more than once in a cycle.
+BUSIEST_CODE = """
+    push {r4, r5}
+    mvn r3, #0
+    movs r4, #0
+    movs r5, #0
+    movs r2, #1
+    smull r4, r5, r3, r2
+    ands r1, r1
+    str r3, [sp, #-4]
+    b 1f
+    ands r3, r3
+    ands r1, r1
+1:  movw r2, #0x00ff
+    pop {r4, r5}
+"""
+
+
+@pytest.mark.parametrize("term", terms())
+def test_the_range_of_power_holds_each_term_alone(tmp_path, term):
+    model = PowerModel("one term", {term: 1}, noise=0, timing=Timing(refill_cycles=0))
+    _, highest = model.range_of_power(samples_per_cycle=1)
+    power = power_of_probe(tmp_path / "probe.S", BUSIEST_CODE, "CWLITEARM", model)
+    assert power.max() <= highest
+    traces = lb.record("aes32", 64, setup=lb.Setup(power_model=model))
+    assert lb.info(traces).quality.clipped == 0

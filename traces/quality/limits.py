@@ -26,8 +26,13 @@ the lower quartile to the median. The second matters for short traces, whose dis
 a single sample of normal noise it makes 3.6 deviations."""
 _PEAK_RATIO = 1.7
 _LEAST_PEAK = 6
-"""Or its peak is so many times the median peak, and at least so many standard deviations. Normal
+"""Or its peak is so many times the usual peak, and at least so many standard deviations. Normal
 noise passes 6 once in 500 million samples."""
+_HALF_DEVIATIONS = 3
+_HIGHEST_PEAK_QUANTILE = 0.75
+"""A mask bit that is spread over a word gives some samples two levels, each in half of the rows.
+By chance one level may fill the pilot's core, and the other then has a high peak. So the usual peak
+is taken above the median, by so many standard errors of a share of a half, up to this quantile."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,10 @@ def _measured(rows: Array, groups: Array, usual: UsualTrace) -> Limits:
             usual = usual.at_least_as_wide_as(rows[in_group])
     scores = usual.score(rows)
     distance = max(_distance_limit(scores["distance"][chosen]) for chosen in members)
-    usual_peak = max(float(np.median(scores["peak"][chosen])) for chosen in members)
+    quantile = min(0.5 + _HALF_DEVIATIONS * 0.5 / np.sqrt(len(rows)), _HIGHEST_PEAK_QUANTILE)
+    usual_peak = max(
+        float(np.quantile(scores["peak"][chosen], quantile, method="lower")) for chosen in members
+    )
     # Where most rows equal the usual trace, their distances say nothing of how far is too far.
     return Limits(usual, distance or np.inf, max(_PEAK_RATIO * usual_peak, _LEAST_PEAK))
 

@@ -7,9 +7,10 @@ import pytest
 from c_mirrors import structure_mismatches
 
 import leakbench as lb
+from leakbench.capture.emulator.model import PowerModel
 from leakbench.common.arrays import NATIVE_TYPES
 from leakbench.traces import judge
-from leakbench.traces.quality import copies, labels
+from leakbench.traces.quality import copies, labels, pilot
 from leakbench.traces.quality.scores import SCORE, UsualTrace
 
 COUNT = 2000
@@ -253,3 +254,25 @@ def test_a_bare_clock_out_of_phase(random):
     rows = clock + random.normal(size=(COUNT, SAMPLES))
     assert obstacles_of(rows) == ""
     assert "clock" in obstacles_of(np.array([np.roll(row, random.integers(4)) for row in rows]))
+
+
+@pytest.mark.parametrize("with_groups", [False, True])
+def test_two_equally_likely_levels_are_no_outliers(with_groups, monkeypatch):
+    """As a mask bit gives that is spread over a word. Long traces get a pilot this small."""
+    monkeypatch.setattr(pilot, "_MOST_ROWS", 64)
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        rows = np.rint(random.normal(500, 8, (200, SAMPLES)))
+        rows[:, 96] += 120 * random.integers(0, 2, len(rows))
+        fields = {"group": random.integers(0, 2, len(rows))} if with_groups else {}
+        assert len(judge(lb.TraceSet(rows, **fields)).outlier_rows) == 0, seed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_peaks_in_each_round_are_not_misalignment(random, seed):
+    only_stores = PowerModel("one term", {"cell": 1}, noise=0.3)
+    setup = lb.Setup(power_model=only_stores, samples=600)
+    rows = lb.record("aes32", 64, seed=seed, setup=setup)["traces"]
+    assert "misaligned" not in obstacles_of(rows)
+    shifted = np.array([np.roll(row, random.integers(-9, 10)) for row in rows])
+    assert "misaligned" in obstacles_of(shifted)

@@ -42,6 +42,7 @@ level always has a few events that line up at some shift."""
 _BEYOND_DOUBT = 0.95
 """A match this good counts whatever chance gives, which is much for a very smooth shape."""
 _ROUNDING = 1e-6
+_NORMAL_KURTOSIS = 3
 _TOLERATED_SHARE = 0.2
 """Of the pairs; so about a tenth of the traces may be strays."""
 _TOLERATED_LENGTH_ERROR = 4
@@ -141,19 +142,32 @@ def _misaligned_share(left: Array, right: Array, random: np.random.Generator) ->
     by_chance = np.fft.irfft(spectrum * random_phases)[:, shifts] * thinning / overlap[:, [reach]]
     best_by_chance = np.maximum(by_chance.max(axis=1), np.median(by_chance.max(axis=1)))
 
-    def beats(other: Array, deviations: int) -> Array:
-        margin = max(_LEAST_MARGIN, deviations / np.sqrt(samples))
+    def beats(other: Array, deviations: int, counted: Array | int = samples) -> Array:
+        margin = np.maximum(_LEAST_MARGIN, deviations / np.sqrt(counted))
         return 1 - other > (1 + margin) * (1 - best) + _ROUNDING
 
     is_no_accident = beats(best_by_chance, _DEVIATIONS_OVER_CHANCE) | (best > _BEYOND_DOUBT)
     best_shifts = shifts[correlations.argmax(axis=1)]
     is_slight = (np.abs(best_shifts) == 1) & (1 - unshifted < _TOLERATED_JITTER * (1 - best))
-    is_better = beats(unshifted, _DEVIATIONS_OVER_UNSHIFTED) & is_no_accident & ~is_slight
+    gains = beats(unshifted, _DEVIATIONS_OVER_UNSHIFTED, _samples_that_differ(left, right))
+    is_better = gains & is_no_accident & ~is_slight
     misaligned = [
         _is_one_shape(left[pair], right[pair], int(best_shifts[pair]))
         for pair in np.flatnonzero(is_better)
     ]
     return sum(misaligned) / len(left)
+
+
+def _samples_that_differ(left: Array, right: Array) -> Array:
+    """For each pair, how many samples of normal noise would scatter as much as their difference.
+
+    If only a few peaks in each round depend on the data, chance decides how well those match, and
+    a shift by a whole round often matches better than none.
+    """
+    squares = (left - right) ** 2
+    fourth_powers = (squares**2).sum(axis=1)
+    count = _NORMAL_KURTOSIS * squares.sum(axis=1) ** 2 / np.where(fourth_powers, fourth_powers, 1)
+    return count.clip(1, left.shape[1])
 
 
 def _is_one_shape(left: Array, right: Array, shift: int) -> bool:

@@ -65,7 +65,7 @@ class Probe:
         readings = []
         for grouping in groupings:
             readings += read_grouping(stage, grouping, z_at)
-        return Evidence(strength=strength / bits, readings=in_order_of_trial(readings))
+        return Evidence(strength=strength / bits, readings=in_order_of_trial(stage, readings))
 
     def _z_scores(
         self, stage: Stage, correlations: Correlations, columns: list[int]

@@ -42,6 +42,9 @@ _LEAST_BELIEF = 1e-3
 _LOPSIDED = 0.36
 """A reading is suspect if its share of ones is further than this from a half: 28 or more of 32 bits
 alike. A random word is like that about once in 50,000."""
+_EVEN_SPREAD = 0.3
+"""A reading of signs is even if its bits' confidences scatter by less than this share of their
+mean. Noise alone allows that from z = 3.3 on. Partial results scatter by 0.4 or more."""
 
 
 def shortlist_candidates(correlations: Array) -> Array:
@@ -166,11 +169,14 @@ def _propagate_beliefs(likelihoods: Array, unknowns: Array) -> Array:
     return np.where(np.abs(beliefs) > _LEAST_BELIEF, beliefs, 0)
 
 
-def in_order_of_trial(readings: list[Array]) -> list[Array]:
+def in_order_of_trial(stage: Stage, readings: list[Array]) -> list[Array]:
     """The readings that differ in some bit, with the lopsided ones moved to the end.
 
     A value that the key has not yet touched reads as all zeros or all ones, and may leak more than
     the word itself. But so does a test key, so a lopsided reading that came first stays second.
+
+    Where a word's own weight leaks, all its signs are about equally clear. Partial results may leak
+    far more, but in some bits only. So even readings of signs go first.
     """
     by_decision: dict[bytes, Array] = {}
     for reading in readings:
@@ -182,9 +188,16 @@ def in_order_of_trial(readings: list[Array]) -> list[Array]:
             lopsided.append(reading)
         else:
             balanced.append(reading)
+    if stage.reads_signs:
+        balanced.sort(key=_is_even, reverse=True)
     if _is_lopsided(readings[0]):
         balanced.insert(1, lopsided.pop(0))
     return balanced + lopsided
+
+
+def _is_even(reading: Array) -> bool:
+    confidences = np.abs(reading)
+    return bool(confidences.std() < _EVEN_SPREAD * confidences.mean())
 
 
 def _is_lopsided(reading: Array) -> bool:

@@ -86,7 +86,8 @@ def cli(monkeypatch, capsys, tmp_path):
 
 @pytest.fixture(scope="session")
 def aes_set():
-    return lb.record("aes32", 400, seed=1)
+    """A set in which the key falls with room to spare, and whose samples tests know by number."""
+    return lb.record("aes32", 400, seed=1, setup=lb.Setup(power_model="basic"))
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Cortex-M firmware in Unicorn, with modelled peripherals and power."""
+"""Cortex-M firmware on a core of our own, in lockstep, with modelled peripherals and power."""

@@ -11,7 +11,7 @@ def test_samples_before_a_branch_are_explained_however_many_follow(tmp_path, mon
     variant = speck(tmp_path, under=f"sink = keys[0] & 15; {branch} rounds(job, 0, 26);")
 
     def causes():
-        sites = lb.assess(variant, 400, fixed_values=1).sites
+        sites = lb.assess(variant, 4000, fixed_values=1).sites
         return [(site.instruction, site.cause, site.after) for site in sites]
 
     with_all_cycles = causes()

@@ -44,7 +44,7 @@ def by_name(listing):
 @pytest.mark.parametrize("name", [in_ci(name) if name in SLOW else name for name in RUNS])
 def test_the_json_is_the_releases(name, tmp_path):
     released = json.loads((RESULTS / f"{name}.json").read_text())
-    current = json_of(name, tmp_path)
+    current = json_of(name, tmp_path, power_model="basic")  # the only one that the release had
     assert all(isinstance(note, str) for note in current["notes"])
     if name == "cpa-grain":  # its unaligned loads take more cycles than the release counted
         del released["source"]["fingerprint"]

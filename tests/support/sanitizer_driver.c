@@ -10,10 +10,9 @@
 #include <stdio.h>
 
 enum { FLASH_START = 0x08000000, RAM_START = 0x20000000, PORTS_START = 0x40000000 };
-enum { WORD_BYTES = 4, QUANTILES = 1 << 16, OUTCOMES = OUTCOME_ASLEEP + 1 };
+enum { WORD_BYTES = 4, SPARE_FLASH_BYTES = 8, QUANTILES = 1 << 15, OUTCOMES = OUTCOME_ASLEEP + 1 };
 enum { RUNS_PER_DEVICE = 100, SERVES_PER_RUN = 3, MOST_STEPS = 400, MOST_CYCLES = 600 };
 
-static const float WEIGHTS[TERMS] = {1, 1, 1, 1, 1};
 static const float CONSTANTS[KINDS] = {8, 9, 10, 11, 12, 13, 14};
 static const float QUANTILE_TABLE[QUANTILES];
 
@@ -68,6 +67,24 @@ static content read_file(const char *folder, const char *name) {
 
 static bool keeps_everything;
 
+/* Every term, or by chance only some, as the core leaves out the work for the others. */
+static float *random_weights(void) {
+    bool weighs_all = keeps_everything || one_in(2);
+    float *weights = zeroed(TERMS, sizeof *weights);
+    for (int term = 0; term < TERMS; term++)
+        weights[term] = weighs_all || one_in(4);
+    return weights;
+}
+
+static timing random_timing(void) {
+    timing cycles;
+    cycles.refill_cycles = below(3);
+    cycles.unaligned_target_cycles = below(2);
+    cycles.load_cycles = below(2);
+    cycles.addresses_first = below(2);
+    return cycles;
+}
+
 /* An array for a job, or NULL if by chance the job is to go without. */
 static void *optional(size_t count, size_t size) {
     return keeps_everything || !one_in(3) ? zeroed(count, size) : NULL;
@@ -78,6 +95,12 @@ static void add_recording(job *work, adc *converter, int64_t cycles) {
     *converter = (adc){.quantiles = QUANTILE_TABLE, .sigma = 1, .gain = 6, .top = 1023};
     converter->samples_per_cycle = 1 + below(3);
     converter->seed = random_word();
+    converter->samples = cycles * converter->samples_per_cycle;
+    if (cycles > 0) /* a trace may end within its last cycle */
+        converter->samples -= below(converter->samples_per_cycle);
+    int pulse_cycles = 1 + below(PULSE_CYCLES);
+    converter->pulse = optional(pulse_cycles * converter->samples_per_cycle, sizeof(float));
+    converter->pulse_cycles = converter->pulse ? pulse_cycles : 0;
     work->adc = converter;
     work->capacity = cycles;
     work->first_trace = random_word();
@@ -85,7 +108,7 @@ static void add_recording(job *work, adc *converter, int64_t cycles) {
     work->word_cycles = 1 + below(4);
     work->window_ends = optional(MOST_LANES * work->window_limit, sizeof(int64_t));
     work->power = optional(MOST_LANES * cycles, sizeof(float));
-    work->codes = optional(MOST_LANES * cycles * converter->samples_per_cycle, sizeof(int16_t));
+    work->codes = optional(MOST_LANES * converter->samples, sizeof(int16_t));
     work->addresses = optional(MOST_LANES * cycles, sizeof(uint32_t));
     work->words = optional(MOST_LANES * work->word_cycles * TERMS, sizeof(uint64_t));
     int32_t *slots = zeroed(cycles, sizeof *slots);
@@ -101,6 +124,7 @@ static void free_job(const job *work) {
     free(work->window_ends);
     free(work->power);
     free(work->codes);
+    free((void *)work->adc->pulse);
     free(work->addresses);
     free(work->words);
     free((void *)work->slots);
@@ -243,13 +267,16 @@ static void run_random_device(tally *sums) {
     int set = one_in(3) ? ARMV6_M : ARMV7E_M;
     uint32_t flash_bytes = 1024 << below(3);
     uint32_t ram_bytes = 256 << below(4);
-    uint8_t *flash = zeroed(flash_bytes + WORD_BYTES, 1);
+    uint8_t *flash = zeroed(flash_bytes + SPARE_FLASH_BYTES, 1);
     fill_with_code(flash, flash_bytes, set);
+    float *weights = random_weights();
+    timing cycles = random_timing();
     device chip = {
         .core = arm_core(set),
         .flash = flash,
-        .weights = WEIGHTS,
+        .weights = weights,
         .constants = CONSTANTS,
+        .timing = &cycles,
         .wiring = &RANDOM_WIRING,
         .peripheral = random_peripheral,
         .flash_start = FLASH_START,
@@ -284,6 +311,7 @@ static void run_random_device(tally *sums) {
         engine_join(e, 1 + below(MOST_LANES), copy);
     }
     engine_free(e);
+    free(weights);
     free(flash);
     free(start);
     free(drift);
@@ -314,19 +342,23 @@ static int64_t quiet_peripheral(uint32_t address, uint32_t value, int is_write, 
 }
 
 static int run_image(const char *folder) {
+    keeps_everything = true;
     content flash = read_file(folder, "flash");
     content state = read_file(folder, "state");
     content wires = read_file(folder, "wiring");
     content requests = read_file(folder, "requests");
+    float *weights = random_weights();
+    timing cycles = random_timing();
     device chip = {
         .core = arm_core(ARMV7E_M),
         .flash = flash.data,
-        .weights = WEIGHTS,
+        .weights = weights,
         .constants = CONSTANTS,
+        .timing = &cycles,
         .wiring = wires.data,
         .peripheral = quiet_peripheral,
         .flash_start = FLASH_START,
-        .flash_bytes = flash.bytes - WORD_BYTES,
+        .flash_bytes = flash.bytes - SPARE_FLASH_BYTES,
         .ram_start = RAM_START,
         .ram_bytes = state.bytes - STATE_REGISTERS * WORD_BYTES,
     };
@@ -339,7 +371,6 @@ static int run_image(const char *folder) {
         .budget = IMAGE_BUDGET,
     };
     adc converter;
-    keeps_everything = true;
     add_recording(&work, &converter, IMAGE_CYCLES);
 
     uint32_t skipped[MOST_LANES] = {0};
@@ -354,6 +385,7 @@ static int run_image(const char *folder) {
     fwrite(work.replies, IMAGE_REPLY_LIMIT, MOST_LANES, replies);
     fclose(replies);
     engine_free(e);
+    free(weights);
     free_job(&work);
     free(flash.data);
     free(state.data);

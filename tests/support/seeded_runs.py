@@ -61,9 +61,22 @@ RUNS = {
 }
 
 
-def json_of(name, folder):
-    (folder / "suite.toml").write_text(SUITE)
-    for command in RUNS[name]:
+def with_model(command, power_model):
+    """The command with a choice of power model, if it simulates firmware's power."""
+    simulates = command.startswith(("capture", "assess", "evaluate", "cost"))
+    is_on_another_bench = "--bench" in command or command.startswith("capture present-rtl")
+    if power_model is None or not simulates or is_on_another_bench:
+        return command
+    return f"{command} --power-model {power_model}"
+
+
+def json_of(name, folder, power_model=None):
+    suite = SUITE
+    if power_model is not None:
+        suite = suite.replace("[[check]]", f'[[check]]\npower_model = "{power_model}"')
+    (folder / "suite.toml").write_text(suite)
+    for plain_command in RUNS[name]:
+        command = with_model(plain_command, power_model)
         words = [sys.executable, "-m", "leakbench", *command.split(), "--json"]
         finished = subprocess.run(words, cwd=folder, text=True, capture_output=True)
         assert finished.returncode == 0, finished.stdout + finished.stderr

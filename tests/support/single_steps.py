@@ -14,8 +14,9 @@ import unicorn
 import unicorn_core as core
 from random_instructions import Patterns, random_it, random_states, random_words
 
-from leakbench.capture.emulator import cortex_m, model, native
+from leakbench.capture.emulator import cortex_m, native
 from leakbench.capture.emulator.cortex_m import PC, SP
+from leakbench.capture.emulator.model_files import bundled
 from leakbench.capture.emulator.native import MOST_LANES, STATE_REGISTERS, Outcome
 from leakbench.firmware import get_board
 
@@ -314,13 +315,17 @@ class _OurStepper:
 
     def __init__(self, board, flash, ram_start, ram_drift):
         self._library = native.library()
-        self._flash = np.frombuffer(flash + bytes(native.WORD_BYTES), np.uint8)
-        self._weights, self._constants = model.BASIC.in_c()
+        self._flash = np.frombuffer(flash + bytes(2 * native.WORD_BYTES), np.uint8)
+        # With every term, so that recording any of them is shown to leave the state alone.
+        model = bundled("strict")
+        self._weights, self._constants = model.in_c()
+        self._timing = cortex_m.TimingInC(**dataclasses.asdict(model.timing))
         self._device = native.Device(
-            core=cortex_m.core_in_c(board.cpu),
+            core=cortex_m.core_in_c(self._library, board.cpu),
             flash=self._flash.ctypes.data,
             weights=self._weights.ctypes.data,
             constants=self._constants.ctypes.data,
+            timing=ctypes.addressof(self._timing),
             wiring=ctypes.pointer(native.Wiring()),
             peripheral=native.PeripheralCallback(lambda *access: -1),
             flash_start=board.flash_start,

@@ -34,7 +34,8 @@ def traces_needed_after_the_best_integration(traces):
     needed = []
     for period in loop_periods(traces):
         for turns in (4, 16):
-            needed.append(traces_needed(lb.integrate(traces[:4000], turns, period)))
+            if turns * period < traces.samples:  # as `evaluate` chooses
+                needed.append(traces_needed(lb.integrate(traces[:4000], turns, period)))
     return min(needed)
 
 

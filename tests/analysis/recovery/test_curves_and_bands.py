@@ -21,7 +21,7 @@ def test_a_small_set_is_reshuffled(aes_set):
 
 
 def test_bands_are_disjoint_where_traces_allow():
-    traces = lb.crop(lb.record("aes32", 2500), 0, 200)
+    traces = lb.crop(lb.record("aes32", 2500, setup=lb.Setup(power_model="basic")), 0, 200)
     band = lb.cpa(traces).band
     first = band.points[0]
     last = band.points[-1]

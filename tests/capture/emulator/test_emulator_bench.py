@@ -1,14 +1,15 @@
 """The emulator's traces: their noise, their padding, and what they depend on."""
 
 import numpy as np
+import pytest
 
 import leakbench as lb
 from leakbench.capture import Inputs, campaign
-from leakbench.capture.emulator import model
+from leakbench.capture.emulator.model_files import BUNDLED, bundled
 
 
-def test_default_noise_is_like_the_measured_sets():
-    result = lb.cpa(lb.record("aes8", 1000))
+def test_the_basic_noise_is_like_the_measured_sets():
+    result = lb.cpa(lb.record("aes8", 1000, setup=lb.Setup(power_model="basic")))
     assert 30 <= np.median(result.band.disclosures) <= 50
     assert 0.75 < np.median([part.score for part in result.parts]) < 0.85
 
@@ -24,12 +25,18 @@ def test_traces_depend_on_seed_and_number_alone(isa, monkeypatch):
         assert np.array_equal(rows, alone[name]), name
 
 
-def test_short_traces_are_padded_with_idle_power():
-    traces = lb.record("aes32-jitter", 50)
-    padding = traces["traces"][:, traces["length"].max() :]
-    idle_code = model.ZERO_CODE + model.CODES_PER_UNIT * model.BASIC.constants["stall"]
-    assert abs(padding.mean() - idle_code) < 1
-    assert abs(padding.std() - model.CODES_PER_UNIT * model.NOISE) < 0.3
+@pytest.mark.parametrize("name", BUNDLED)
+def test_short_traces_are_padded_with_idle_power(name):
+    model = bundled(name)
+    adc = model.adc_for(noise=1, samples_per_cycle=1)
+    pulse = model.pulse_at(samples_per_cycle=1)
+    traces = lb.record("aes32-jitter", 50, setup=lb.Setup(power_model=name))
+    after_the_last_pulse = traces["length"].max() + len(pulse) - 1
+    padding = traces["traces"][:, after_the_last_pulse:]
+    idle_code = adc.zero + adc.gain * model.idle_power * pulse.sum()
+    sigma = adc.gain * model.noise
+    assert abs(padding.mean() - idle_code) < sigma / 6
+    assert abs(padding.std() - sigma) < sigma / 20
 
 
 def test_long_traces_are_flagged_as_cut():

@@ -5,7 +5,7 @@ from c_mirrors import constant_mismatches, structure_mismatches
 
 from leakbench.capture.adc import AdcInC
 from leakbench.capture.emulator import cortex_m, native
-from leakbench.capture.emulator.model import BASIC
+from leakbench.capture.emulator.model_files import bundled
 
 HEADER = "capture/emulator/arm/instruction.h"
 STRUCTURES = {
@@ -14,6 +14,7 @@ STRUCTURES = {
     "device": native.Device,
     "job": native.Job,
     "instruction": cortex_m.Instruction,
+    "timing": cortex_m.TimingInC,
 }
 
 
@@ -32,6 +33,7 @@ def test_constants():
     constants = {name: getattr(cortex_m, name) for name in ["SP", "LR", "PC", "S0", "NO_REGISTER"]}
     constants |= {name: getattr(native, name) for name in ["MOST_LANES", "STATE_REGISTERS"]}
     constants["FLAG_Z"] = cortex_m._FLAG_Z
+    constants["SHIFT"] = cortex_m._SHIFT
     constants["ARMV6_M"] = cortex_m.INSTRUCTION_SETS["cortex-m0"]
     constants["ARMV7E_M"] = cortex_m.INSTRUCTION_SETS["cortex-m4"]
     constants["COUNTS"] = len(native.Count)
@@ -39,5 +41,6 @@ def test_constants():
 
 
 def test_the_basic_model_names_what_the_engine_has():
-    assert set(BASIC.weights) <= set(native.terms())
-    assert set(BASIC.constants) == set(native.kinds())
+    basic = bundled("basic")
+    assert set(basic.weights) <= set(native.terms())
+    assert set(basic.constants) == set(native.kinds())

@@ -17,9 +17,9 @@ from conftest import in_ci, needs
 
 import leakbench as lb
 from leakbench.capture.emulator import cortex_m
-from leakbench.capture.emulator.bench import boot
 from leakbench.capture.emulator.chips import CHIPS
 from leakbench.capture.emulator.engine import State
+from leakbench.capture.emulator.host import boot
 from leakbench.capture.emulator.native import STATE_REGISTERS
 from leakbench.capture.link.target import Target
 from leakbench.capture.plans import SEED_BYTES

@@ -9,7 +9,8 @@ from own_variants import as_ready_elf, masked_aes
 import leakbench as lb
 from leakbench.capture import Inputs, campaign
 from leakbench.capture.emulator.host import boot
-from leakbench.capture.emulator.model import BASIC
+from leakbench.capture.emulator.model import PowerModel
+from leakbench.capture.emulator.model_files import bundled
 from leakbench.capture.emulator.recordings import Keep
 from leakbench.capture.emulator.turns import Turns
 from leakbench.capture.link.target import requests
@@ -181,17 +182,18 @@ def test_masks_get_the_verdict_that_they_would_on_a_device(randomness, verdict, 
 
 def test_a_set_from_another_simulator_is_not_resumed(tmp_path, monkeypatch):
     lb.record("aes32", 20, tmp_path / "set.h5")
-    monkeypatch.setitem(BASIC.constants, "load", 21.0)
+    # A set stores its model, so the change must be in how the simulator applies that.
+    monkeypatch.setattr(PowerModel, "pulse_at", lambda *_: np.ones((1, 1), np.float32))
     with pytest.raises(lb.InputError, match="now gives other traces"):
         lb.record("aes32", 40, tmp_path / "set.h5", resume=True)
     assert len(lb.load(tmp_path / "set.h5")) == 20
 
 
 def test_the_words_add_up_to_the_power():
-    with campaign("aes128-gcm") as running:
+    with campaign("aes128-gcm", setup=lb.Setup(power_model="basic")) as running:
         cycles = np.arange(2000)
         recording = running.bench.record(0, 70, Keep(2000, power=True, words_at=cycles))
-    weights, constants = BASIC.in_c()
+    weights, constants = bundled("basic").in_c()
     rest = recording.power - hamming_weights(recording.words) @ weights
     assert np.isin(rest, constants).all()
     assert (rest == rest[0]).all()

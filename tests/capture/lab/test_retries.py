@@ -5,7 +5,7 @@ import pytest
 from virtual_lab import flashed_scope, lab_setup
 
 import leakbench as lb
-from leakbench.capture.emulator import model as power_model
+from leakbench.capture.emulator.model_files import bundled
 
 EVERY_FAULT_THAT_IS_RETRIED = lb.Faults(
     missed_trigger=0.02,
@@ -19,7 +19,8 @@ EVERY_FAULT_THAT_IS_RETRIED = lb.Faults(
 
 
 def power_on_the_emulator(traces):
-    return (traces["traces"] - power_model.ZERO_CODE) / power_model.CODES_PER_UNIT
+    adc = bundled("basic").adc
+    return (traces["traces"] - adc.zero) / adc.gain
 
 
 def power_on_a_virtual_scope(traces):
@@ -36,7 +37,9 @@ def test_faults_never_mispair_a_trace(kind, gain, protocol, batch):
         scope, protocol=protocol, batch=batch, samples=400, samples_per_cycle=1, gain=gain
     )
     faulty = lb.record("aes32", 400, setup=in_the_lab)
-    emulated = lb.Setup(board=faulty.meta["board"], protocol=protocol, noise=0, samples=400)
+    emulated = lb.Setup(
+        board=faulty.meta["board"], protocol=protocol, noise=0, samples=400, power_model="basic"
+    )
     clean = lb.record("aes32", 400, setup=emulated)
 
     assert len(faulty) == 400

@@ -78,7 +78,8 @@ def test_a_pass_says_why_and_what_it_did_not_cover(cli, tmp_path):
 
 def test_an_attack_whose_model_does_not_fit_earns_nothing(tmp_path):
     write_speck(tmp_path / "code", in_registers=True)
-    outcome = outcome_of(tmp_path, "code", "survives = 200")
+    # The fitted models show the weights of results, so there the attack's model does fit.
+    outcome = outcome_of(tmp_path, "code", 'survives = 200\npower_model = "basic"')
     [failure] = outcome.failures
     assert failure.startswith("Inconclusive")
     assert outcome.assessment.sites

@@ -17,6 +17,8 @@ if platform.machine().lower() in ("x86_64", "amd64"):
     AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX512}
 FLAGS = ["-O3", "-g0", "-std=gnu11", "-fno-math-errno", "-fno-trapping-math", "-Wno-psabi"]
+# The emulator's loops are over a few vectors each, so unrolling them saves about a sixth.
+SIMULATION_FLAGS = ["-ffp-contract=off", "-funroll-loops"]
 
 
 def tuned(name: str, folder: str, flags: list[str], for_avx512: str = "") -> list[Extension]:
@@ -81,7 +83,7 @@ setup(
         *tuned("traces._checksums", "traces/store", []),
         *tuned("traces._quality", "traces/quality", ["-fassociative-math", "-fno-signed-zeros"]),
         # No fused multiply-add: a seed must give the same traces on every machine.
-        *tuned("capture._simulation", "capture", ["-ffp-contract=off"], "-mavx512vpopcntdq"),
+        *tuned("capture._simulation", "capture", SIMULATION_FLAGS, "-mavx512vpopcntdq"),
         *tuned("analysis._kernels", "analysis/kernels", ["-ffp-contract=fast"]),
     ],
     cmdclass={"build_ext": BuildLibraries, "build_py": BuildModules},

@@ -113,8 +113,9 @@ INLINE const float *levels_of(const adc *settings, const float *power, int64_t f
             levels[c] = pulse[phase] * cycles[c];
         for (int age = 1; age < settings->pulse_cycles; age++) {
             float share = pulse[age * per_cycle + phase];
+            const float *earlier = cycles - age; /* an index that may wrap would not vectorise */
             for (int c = 0; c < in_phase; c++)
-                levels[c] += share * cycles[c - age];
+                levels[c] += share * earlier[c];
         }
         for (int c = 0; per_cycle > 1 && c < in_phase; c++)
             room[i + c * per_cycle] = sums[c];

@@ -49,7 +49,8 @@ Okabe and Ito's colours, and their curves differ in line and marker too.
 def returned_classes() -> list[type]:
     """The classes that public functions return, and those in their fields, by name."""
     exported = [getattr(lb, name) for name in lb.__all__]
-    waiting = [typing.get_type_hints(value).get("return") for value in exported]
+    by_name = dict(zip(lb.__all__, exported, strict=True))  # for types that are imported late
+    waiting = [typing.get_type_hints(value, localns=by_name).get("return") for value in exported]
     classes = set()
     while waiting:
         annotation = waiting.pop()

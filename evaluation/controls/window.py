@@ -34,10 +34,12 @@ def flow_of(bench: Bench) -> "Flow | None":
     image = bench.known_image
     if image is None:
         return None
+    from ...capture.emulator.bench import EmulatorBench
     from ...capture.emulator.flow import follow
 
+    power_model = bench.power_model if isinstance(bench, EmulatorBench) else None
     try:
-        return follow(image, bench.plan)
+        return follow(image, bench.plan, power_model)
     except BenchError as error:
         if not bench.locates_leaks:  # a board may have peripherals that the emulator lacks
             return None

@@ -15,6 +15,8 @@ from ...plans import SEED_BYTES, Plan
 from ..cortex_m import LR
 from ..engine import Moment
 from ..host import boot, naming_the_line
+from ..model import PowerModel
+from ..model_files import get_model
 from .tracker import DATA, KEY, SEED, Tracker, Value, ancestry
 
 OWN_FUNCTIONS = ("lb_set_key", "lb_prepare", "lb_finish")
@@ -55,10 +57,13 @@ class Flow:
     cycles_outside: int
 
 
-def follow(image: Image, plan: Plan) -> Flow:
-    """Boot the image, and follow one encryption with the plan's cipher and lengths."""
+def follow(image: Image, plan: Plan, power_model: PowerModel | None = None) -> Flow:
+    """Boot the image, and follow one encryption with the plan's cipher and lengths.
+
+    Cycles are counted with the timing of the power model, which by default is the board's.
+    """
     with naming_the_line(image):
-        return _Follower(image, plan).run()
+        return _Follower(image, plan, get_model(power_model, image.board)).run()
 
 
 def _recognisable_inputs(plan: Plan) -> Batch:
@@ -83,7 +88,7 @@ def _outputs_for(image: Image, plan: Plan, inputs: Batch) -> list[bytes]:
 class _Follower:
     """One machine, and what is noted as it runs."""
 
-    def __init__(self, image: Image, plan: Plan) -> None:
+    def __init__(self, image: Image, plan: Plan, power_model: PowerModel) -> None:
         self._protocol = image.protocol
         self._inputs = _recognisable_inputs(plan)
         self._outputs = _outputs_for(image, plan, self._inputs)
@@ -101,7 +106,7 @@ class _Follower:
         self._was_triggered = False
         self._cycles_outside = 0
 
-        self._machine = boot(image)
+        self._machine = boot(image, power_model)
         self._tracker = Tracker(self._machine)
 
     def run(self) -> Flow:

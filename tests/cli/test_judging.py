@@ -36,7 +36,8 @@ def test_cost(cli, tmp_path):
 
     in_the_lab = ["--bench", "chipwhisperer", "--scope", "virtual-husky"]
     [timed] = cli("cost", "aes32", *in_the_lab, "--json").json["variants"]
-    assert timed["cycles"] == aes["cycles"]
+    as_the_virtual_target = lb.Setup(power_model="basic")
+    assert timed["cycles"] == lb.record("aes32", 1, setup=as_the_virtual_target).samples
     assert "trigger count" in timed["cycles_from"]
 
     [attacked] = cli("cost", "speck64-96", "--attack", "--json").json["variants"]

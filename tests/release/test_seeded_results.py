@@ -14,13 +14,18 @@ ANY_VALUE = {"notes", "warnings", "failures", "summary", "leakbench", "detail", 
 TOLERANCE = 1e-3
 
 
+def is_hash_of_firmware(key, table):
+    """An image holds a digest of its sources, which a comment in a header is enough to change."""
+    return key == "image_sha256" and "board" in table
+
+
 def differences(released, current, path=""):
     """The places where `current` lacks a key of `released`, or has another value."""
     if isinstance(released, dict) and isinstance(current, dict):
         for key, value in released.items():
             if key not in current:
                 yield f"{path}/{key} is missing"
-            elif key not in ANY_VALUE:
+            elif key not in ANY_VALUE and not is_hash_of_firmware(key, released):
                 yield from differences(value, current[key], f"{path}/{key}")
     elif isinstance(released, list) and isinstance(current, list) and len(released) == len(current):
         for index, value in enumerate(released):

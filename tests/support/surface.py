@@ -69,12 +69,14 @@ def classes_in(annotation):
 def public_classes():
     """The exported classes, those that exported functions return, and those in their fields."""
     waiting = []
-    for name in lb.__all__:
-        exported = getattr(lb, name)
+    # A function may name a public class without importing it, so that it loads sooner.
+    public = {name: getattr(lb, name) for name in lb.__all__}
+    for exported in public.values():
         if inspect.isclass(exported):
             waiting.append(exported)
         else:
-            waiting.extend(classes_in(typing.get_type_hints(exported).get("return")))
+            hints = typing.get_type_hints(exported, localns=public)
+            waiting.extend(classes_in(hints.get("return")))
     classes = {}
     while waiting:
         cls = waiting.pop()

@@ -11,7 +11,8 @@ variant = "speck64-96"  # it falls to about half as many
 survives = 300
 
 [[check]]
-variant = "in-registers"  # unprotected, but no attack fits it
+variant = "in-registers"  # unprotected, but no attack fits it under this model
+power_model = "basic"
 survives = 500
 
 [[check]]

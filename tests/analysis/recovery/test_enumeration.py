@@ -44,7 +44,8 @@ def test_enumeration_goes_in_order_of_likelihood(isa, aes_set, model, monkeypatc
 
 
 def test_enumeration_finishes_keys_of_any_cipher(aes_set):
-    for traces in (aes_set, lb.record("aes32", 400, cipher="aes256")):
+    long_key_set = lb.record("aes32", 400, cipher="aes256", setup=lb.Setup(power_model="basic"))
+    for traces in (aes_set, long_key_set):
         whole = lb.cpa(traces, experiments=0, steps=100)
         one_byte_short = [point for point in whole.curve if point.key_bytes == whole.key_length - 1]
         too_few = traces[: one_byte_short[0].traces]

@@ -46,13 +46,14 @@ def test_templates_match_scikit_learn_and_perceive_what_is_there():
     assert np.allclose(actual - actual[:, :1], expected - expected[:, :1], atol=0.03)
 
 
-def test_any_classifier(profiling_set, aes_set):
+def test_any_classifier(profiling_set):
     from sklearn.naive_bayes import GaussianNB
     from sklearn.svm import LinearSVC
 
+    traces = lb.crop(lb.record("aes32", 400, seed=1), 0, 200)
     for classifier in ("logistic", GaussianNB(), LinearSVC()):
         profile = lb.profile(profiling_set[:2000], classifier=classifier)
-        assert recovers(lb.crop(aes_set, 0, 200), method=profile)
+        assert recovers(traces, method=profile)
 
 
 def test_profiling_traces_cannot_be_attacked(aes_set):

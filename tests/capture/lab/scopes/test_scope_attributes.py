@@ -12,7 +12,8 @@ def test_scope_settings_and_resuming(cli, tmp_path):
     settings = ["--scope-config", "scope.toml", "--scope-set", "adc.bits_per_sample=8"]
     first = cli(*CAPTURE, "-n", 10, *settings).json
     assert first["meta"]["adc_bits"] == 8
-    assert first["samples"] == 4 * lb.cost("aes32").variants[0].cycles - 40
+    [cost] = lb.cost("aes32", setup=lb.Setup(power_model="basic")).variants  # the virtual target's
+    assert first["samples"] == 4 * cost.cycles - 40
     resumed = cli(*CAPTURE, "-n", 20, "--resume", *settings).json
     assert resumed["traces"] == 20
 

@@ -48,11 +48,12 @@ def test_we_drive_firmware_with_the_stock_commands_only(monkeypatch, protocol):
 
 
 def test_the_settling_delay_comes_before_the_trigger():
+    [cost] = lb.cost("aes32", setup=lb.Setup(power_model="basic")).variants  # the virtual target's
     instructions = {}
     for settle in (0, 5000):
         scope = flashed_scope("lite")
         traces = lb.record("aes32", 2, setup=lab_setup(scope, settle=settle))
-        assert traces.samples == 4 * lb.cost("aes32").variants[0].cycles
+        assert traces.samples == 4 * cost.cycles
         moments = []
         encrypt = FRAMINGS["2.1"].request("p", np.zeros((1, 16), np.uint8))
         scope._device._machine.send(encrypt.tobytes(), observer=moments.append)

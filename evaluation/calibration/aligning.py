@@ -26,6 +26,9 @@ _CYCLES_READ = range(-3, 4)
 """Those whose samples tell of a cycle's power, counted from it."""
 _ONSET = 0.25
 """A pulse begins where it first reaches this share of its peak."""
+_MARGIN = 4
+"""In traces that begin late, a step in the first so many cycles may really lie before them. Placing
+it would push all that follow."""
 _VALUES_AT_A_TIME = 1 << 22
 
 
@@ -169,13 +172,15 @@ def _tracked(
     anchor = alignment.seen[0]
     cycles_before_anchor = np.cumsum(gaps[:anchor][::-1])[::-1]
     earlier_cycles = np.append(-cycles_before_anchor, 0) + alignment.step_cycles[anchor]
-    first_step = int((earlier_cycles >= 0).argmax())
+    guesses = np.append(earlier_cycles, alignment.step_cycles[anchor + 1 :])
+    first_step = 0 if guesses[0] >= 0 else int((guesses >= _MARGIN).argmax())
     step_cycles = track(
         _measured_power(alignment, traces, rows),
         alignment.activity.power_by_delay(alignment.weights, rows),
         gaps,
         np.diff(alignment.activity.cycles),
-        start=(first_step, int(earlier_cycles[first_step])),
+        start=(first_step, int(guesses[first_step])),
+        guide=alignment.step_cycles,
         slip_cost=slip_cost,
     )
     return replace(alignment, step_cycles=step_cycles)

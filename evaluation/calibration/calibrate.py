@@ -95,6 +95,8 @@ def calibrate(
         check_destination(path, force)
     traces = as_set(source)
     image = image_for(traces, firmware, setup)
+    if not image.variant.cipher().has_reference:  # or the outputs would be checked against AES
+        traces = traces.replace(meta={"cipher": image.variant.ciphers[0]})
     judgement = judge(traces)
     usable = judgement.usable(traces)
     pairing = pair(usable, image, FITTED_TERMS, _MOST_CYCLES, _HELD_OUT_EVERY)

@@ -23,6 +23,8 @@ _SPECTRAL_LINES = 3
 _LONGEST_PERIOD = 1000
 _SAME_PERIOD = 0.003
 """Two periods that differ by less than this share are the same."""
+_SIDEBAND = 0.03
+"""A line within this share of a stronger one is not a clock, but a loop's rhythm on that one."""
 
 # In units of a correlation's standard error.
 _STEP_COST = 2.0
@@ -72,7 +74,7 @@ class Foothold:
     """A stretch of the firmware that was found in the traces.
 
     Attributes:
-        score: The sum of its steps' gains.
+        score: The sum of its steps' gains, times the share of them that come on time.
         clock: The clock under which it was found.
         polarity: 1 if more power gives a higher sample, and else -1.
         steps: The numbers of its steps, which are consecutive.
@@ -105,7 +107,10 @@ def find_foothold(traces: Array, power: Array, gaps: Array) -> Foothold:
         # Chance correlations are as often negative as positive, and real ones all have one sign.
         polarity = 1 if (evidence**3).sum() > 0 else -1
         gains = np.minimum(polarity * evidence, _HIGHEST_GAIN) - _STEP_COST
-        score, steps, samples = _best_chain(gains, gaps, clock.rate)
+        total, steps, samples = _best_chain(gains, gaps, clock.rate)
+        # Under too fast a clock a chain slips all the time, and so has its pick of the samples.
+        is_on_time = np.diff(samples) == gaps[steps[:-1]] * clock.rate
+        score = total * np.count_nonzero(is_on_time) / len(steps)
         footholds.append(Foothold(score, clock, polarity, steps, samples))
     return max(footholds, key=lambda foothold: foothold.score)
 
@@ -117,13 +122,18 @@ def _likely_clocks(mean_trace: Array) -> list[Clock]:
     spectrum = np.abs(
         np.fft.rfft((ripple - ripple.mean()) * np.hanning(len(ripple)), padded_length)
     )
+    spectrum = np.append(spectrum, 0)  # so that the last line, of period 2, can be a peak too
     is_peak = (spectrum[1:-1] > spectrum[:-2]) & (spectrum[1:-1] >= spectrum[2:])
     peaks = 1 + np.flatnonzero(is_peak)
     strongest = peaks[np.argsort(-spectrum[peaks])[:_SPECTRAL_LINES]]
 
     periods = [float(rate) for rate in _WHOLE_RATES]
+    suggested: list[float] = []
     for line in padded_length / strongest:
         for period in (line, 2 * line):  # the line may be the clock's second harmonic
+            if any(abs(period / stronger - 1) < _SIDEBAND for stronger in suggested):
+                continue
+            suggested.append(period)
             is_new = all(abs(period / known - 1) > _SAME_PERIOD for known in periods)
             if is_new and period <= _LONGEST_PERIOD:
                 periods.append(float(period))

@@ -2,7 +2,7 @@
 
 The cycles are those with the least squared error between predicted and measured power, plus a cost
 for each cycle by which a gap differs from the expected one. Viterbi's algorithm finds them, within
-a band that moves along with the best position so far.
+a band around an earlier placing of the steps, or else around the best position so far.
 """
 
 from collections import defaultdict
@@ -28,6 +28,7 @@ def track(
     gaps: Array,
     least_gaps: Array,
     start: tuple[int, int],
+    guide: Array,
     slip_cost: float,
 ) -> Array:
     """The cycle of each step, or `NOT_SEEN`.
@@ -38,6 +39,7 @@ def track(
         gaps: The expected cycles from each step to the next.
         least_gaps: The fewest that are possible.
         start: The first step to place, and about where it lies.
+        guide: About where each step lies, or `NOT_SEEN`.
         slip_cost: Of each cycle of difference, as a share of a typical step's sum of squares.
     """
     first_step, first_cycle = start
@@ -53,7 +55,10 @@ def track(
 
     for step in range(first_step + 1, len(power)):
         interrupts.stop_if_asked()
-        expected = band_start + int(totals.max(axis=0).argmax()) + int(gaps[step - 1])
+        # The best position so far may run ahead, to a stronger step that moves the same value.
+        expected = int(guide[step])
+        if expected == NOT_SEEN:
+            expected = band_start + int(totals.max(axis=0).argmax()) + int(gaps[step - 1])
         if expected >= cycle_count:
             break
         next_start = max(expected - _BAND // 2, 0)

@@ -13,11 +13,15 @@ def rows(count, width=16, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (count, width), np.uint8)
 
 
-def test_a_sets_own_rows_give_its_traces_again():
-    first = lb.record("aes32", 50, seed=3, setup=lb.Setup(noise=0))
-    again = lb.record("aes32", 50, inputs=first, setup=lb.Setup(noise=0))
+# A fitted model shows what a store overwrites. For trace 0, the trial runs left that, and their
+# inputs are not in the set.
+@pytest.mark.parametrize(("power_model", "first_equal"), [("basic", 0), ("stm32f3", 1)])
+def test_a_sets_own_rows_give_its_traces_again(power_model, first_equal):
+    setup = lb.Setup(noise=0, power_model=power_model)
+    first = lb.record("aes32", 50, seed=3, setup=setup)
+    again = lb.record("aes32", 50, inputs=first, setup=setup)
     keyless = lb.record("aes32", 50, inputs=first.replace(key=None), key=first["key"][0])
-    assert np.array_equal(again["traces"], first["traces"])
+    assert np.array_equal(again["traces"][first_equal:], first["traces"][first_equal:])
     assert np.array_equal(keyless["ciphertext"], first["ciphertext"])
     assert (again.meta["plan"], again.meta["inputs"]) == ("given", "key plaintext")
 

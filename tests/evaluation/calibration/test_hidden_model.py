@@ -18,7 +18,8 @@ PULSE_CYCLES = 3
 ABSENT_TERMS = 2
 """A fit must not find what a chip lacks."""
 
-# Each is 1.5 to 3 times the worst error over 24 seeds.
+# Each is 1.5 to 4 times the worst error over seeds 0 to 23, but for seed 20. There faint steps are
+# misplaced, which puts a weight off by 0.1 and the trigger by a cycle.
 WEIGHT_TOLERANCE = 0.05  # the weights are 0.3 to 1.5, or 0
 PULSE_TOLERANCE = 0.02  # the peak is 1
 NOISE_TOLERANCE = 0.03  # as a share

@@ -17,7 +17,9 @@ from leakbench.firmware import VARIANTS
 UNPROTECTED = [
     name
     for name, variant in VARIANTS.items()
-    if not variant.countermeasures and "grain128aead-" not in name
+    if variant.cipher().has_reference
+    and not variant.countermeasures
+    and "grain128aead-" not in name
 ]
 
 

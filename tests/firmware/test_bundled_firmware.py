@@ -9,7 +9,11 @@ from vectors import known_answers
 import leakbench as lb
 from leakbench.firmware import BOARDS, DEFAULT_BOARD, VARIANTS
 
-FIRMWARE = [name for name, variant in VARIANTS.items() if not variant.hardware]
+FIRMWARE = [
+    name
+    for name, variant in VARIANTS.items()
+    if variant.cipher().has_reference and not variant.hardware
+]
 PROTECTED = [name for name in FIRMWARE if VARIANTS[name].countermeasures]
 OTHER_BOARDS = [board.name for board in BOARDS if board.name != DEFAULT_BOARD]
 

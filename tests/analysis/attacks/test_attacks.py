@@ -9,7 +9,7 @@ from leakbench.firmware import VARIANTS
 UNPROTECTED = [
     name
     for name, variant in VARIANTS.items()
-    if not variant.hardware and not variant.countermeasures
+    if variant.cipher().has_reference and not variant.hardware and not variant.countermeasures
 ]
 
 

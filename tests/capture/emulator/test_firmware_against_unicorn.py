@@ -155,7 +155,11 @@ QUICK = [
     ("ascon-aead128", "gcc", "Os", "CWLITEARM"),
     ("speck64-96", "clang", "Os", "CWNANO"),
 ]
-FIRMWARE = [name for name, variant in VARIANTS.items() if not variant.hardware]
+FIRMWARE = [
+    name
+    for name, variant in VARIANTS.items()
+    if variant.cipher().has_reference and not variant.hardware
+]
 ON_THE_NANO = ["aes8", "aes32-masked", "grain128aeadv2", "present80", "speck64-96", "ascon-aead128"]
 COMPILERS = ["clang", "gcc"]
 LEVELS = ["O0", "O2", "Os"]

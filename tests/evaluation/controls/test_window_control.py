@@ -26,7 +26,11 @@ MISPLACED = {
     "behind a delay": {"under": "for (volatile int i = 0; i < 300; i++) {}", "after": CIPHER},
     "before a masked decoy": {"before": CIPHER, "under": DECOY},
 }
-FIRMWARE = [name for name, variant in VARIANTS.items() if not variant.hardware]
+FIRMWARE = [
+    name
+    for name, variant in VARIANTS.items()
+    if variant.cipher().has_reference and not variant.hardware
+]
 
 
 def flow_of(variant, **build_settings):

@@ -14,7 +14,7 @@ from timing import Times, versus
 
 RELEASE = "2f13e5a"
 ROOT = Path(__file__).parent.parent
-ROUNDS = 3
+ROUNDS = 2
 RELEASES_SHARE = 10
 """The release gets a tenth of the traces, so that both sides take some seconds."""
 

@@ -29,6 +29,7 @@ MEMORY_MB = 2048
 
 ATTACKS = 41
 TRACES_FOR_AN_ATTACK = 100
+CHECKPOINTS = 50
 CYCLES_BEFORE_MIX_COLUMNS = 728
 """On the SAM4S. Until then the program never combines two bytes of the state."""
 PAIR_THRESHOLD = 65
@@ -86,7 +87,7 @@ def median_disclosure(traces: lb.TraceSet) -> float:
     counts = []
     for _ in range(ATTACKS):
         rows = generator.permutation(len(traces))[:TRACES_FOR_AN_ATTACK]
-        result = lb.cpa(traces[rows], steps=TRACES_FOR_AN_ATTACK, experiments=0)
+        result = lb.cpa(traces[rows], steps=CHECKPOINTS, experiments=0)
         counts.append(result.traces_to_disclosure or np.inf)
     return float(np.median(counts))
 

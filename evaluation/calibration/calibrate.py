@@ -18,6 +18,7 @@ from ...traces.quality import judge
 from .aligning import Alignment
 from .fitting import best_weights, by_age
 from .pairing import Pairing, image_for, is_held_out, pair
+from .residuals import residuals_of
 from .result import Calibration, Comparison, check_destination
 
 FITTED_TERMS = [
@@ -107,10 +108,8 @@ def calibrate(
     onset = pairing.alignment.onset
     pulse = _trimmed(pairing.alignment.pulse, onset)
     alignment = replace(pairing.alignment, pulse=pulse, weights=best_weights(training, pulse))
-    testing = alignment.products(samples, np.flatnonzero(held_out))
-    squared_error = max(testing.squared_error(alignment.weights, pulse), 0)
-    r_squared = 1 - squared_error / testing.of_samples
-    if r_squared <= 0:
+    residuals = residuals_of(alignment, samples, np.flatnonzero(held_out))
+    if residuals.r_squared <= 0:
         raise InputError(
             f"{image.variant.name} does not match {traces.name}: the fit explains nothing in the "
             "traces that were held out. Check the firmware and the key, or capture more traces."
@@ -120,12 +119,10 @@ def calibrate(
     scale = _UNITS_IN_RANGE / _range_of(traces, samples)
     rate = alignment.clock.rate
     shape = pulse.ravel()[onset : onset + _PULSE_CYCLES * rate]
-    # Each sample has lost one degree of freedom to its mean.
-    variance = squared_error / testing.count * held_out.sum() / (held_out.sum() - 1)
     model = PowerModel(
         name="calibrated" if path is None else Path(path).stem,
         weights=dict(zip(FITTED_TERMS, _rounded(scale * alignment.weights), strict=True)),
-        noise=_rounded(scale * np.sqrt([variance]))[0],
+        noise=_rounded(scale * np.array([residuals.noise]))[0],
         constants=dict(zip(kinds(), _rounded(scale * constants), strict=True)),
         pulse=Pulse(np.round(shape, _DIGITS).tolist(), rate),
         timing=pairing.timing,
@@ -141,7 +138,7 @@ def calibrate(
     notes += _notes_on_cycles(alignment, modelled_cycles / measured_cycles - 1)
     calibration = Calibration(
         model=model,
-        r_squared=r_squared,
+        r_squared=residuals.r_squared,
         traces=len(samples),
         held_out=int(held_out.sum()),
         samples_per_cycle=alignment.clock.period,

@@ -28,14 +28,10 @@ class Products:
     Attributes:
         of_bits: (AGES, terms, AGES, terms), of the bits at two ages.
         with_samples: (AGES, terms, phases), of the bits and the samples.
-        of_samples: Of each sample with itself.
-        count: The number of samples.
     """
 
     of_bits: Array
     with_samples: Array
-    of_samples: float = 0.0
-    count: int = 0
 
     @classmethod
     def empty(cls, term_count: int, phases: int) -> "Products":
@@ -49,14 +45,6 @@ class Products:
         flat_samples = samples.reshape(len(aged), -1)
         self.of_bits += (aged.T @ aged).reshape(self.of_bits.shape)
         self.with_samples += (aged.T @ flat_samples).reshape(self.with_samples.shape)
-        self.of_samples += float(np.square(flat_samples, dtype=np.float64).sum())
-        self.count += flat_samples.size
-
-    def squared_error(self, weights: Array, pulse: Array) -> float:
-        """What this model leaves unexplained."""
-        response = pulse[:, None, :] * weights[None, :, None]
-        predicted = np.einsum("atp,atbu,bup->", response, self.of_bits, response, optimize=True)
-        return float(self.of_samples - 2 * np.vdot(response, self.with_samples) + predicted)
 
 
 def by_age(values: Array) -> Array:

@@ -131,11 +131,13 @@ static void derive_the_rest(instruction *op, int set) {
     }
 }
 
-/* The register that other bits name in the place where this encoding has `number`. */
-static uint8_t named_in_same_place(const decoding *in, int number, uint32_t other_bits) {
+/* The register that other bits name in the place where this encoding has `number`. Several fields
+ * may hold that, so `letters` has the likeliest first. */
+static uint8_t named_in_same_place(const decoding *in, const char *letters, int number,
+                                   uint32_t other_bits) {
     decoding misread = *in;
     misread.bits = other_bits;
-    for (const char *letter = "xnm"; *letter; letter++)
+    for (const char *letter = letters; *letter; letter++)
         if (number < S0 && has_field(in, *letter) && field(in, *letter) == (uint32_t)number)
             return field(&misread, *letter);
     return NO_REGISTER;
@@ -162,8 +164,8 @@ int arm_decode(int64_t set, int64_t address, int64_t halfwords, instruction *op)
         return 0;
     derive_the_rest(&decoded, set);
     uint32_t next_bits = bits_of((uint64_t)halfwords >> 8 * size, size);
-    decoded.misread_a = named_in_same_place(&in, decoded.operand_a, next_bits);
-    decoded.misread_b = named_in_same_place(&in, decoded.operand_b, next_bits);
+    decoded.misread_a = named_in_same_place(&in, "xnm", decoded.operand_a, next_bits);
+    decoded.misread_b = named_in_same_place(&in, "mnx", decoded.operand_b, next_bits);
     *op = decoded;
     return 1;
 }

@@ -79,12 +79,22 @@ def test_a_pass_that_uses_more_stack_is_noticed(tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("count", "noise"), [(1_000_000, 1), (100_000, 0)])
+@pytest.mark.parametrize("model", ["stm32f3", "sam4s", "strict"])
 @pytest.mark.parametrize("name", HARDENED)
-def test_hardened_variants_hold_at_length(name, count, noise):
-    result = lb.assess(name, count, setup=lb.Setup(noise=noise), fixed_values=1)
+def test_hardened_variants_hold_at_length(name, model):
+    setup = lb.Setup(power_model=model)
+    inputs = {"message_bytes": 4} if name == GRAIN else {}
+    result = lb.assess(name, 1_000_000, setup=setup, fixed_values=4, **inputs)
     assert result.verdict == "no-leak-detected"
-    assert result.worst.traces == count
+    assert result.worst.traces == 1_000_000
+    assert lb.assess(name, 2000, setup=setup, fixed_values=1, rng=False).verdict == "leak"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", HARDENED)
+def test_hardened_variants_hold_at_length_without_noise(name):
+    setup = lb.Setup(power_model="strict", noise=0)
+    assert lb.assess(name, 100_000, setup=setup, fixed_values=1).verdict == "no-leak-detected"
 
 
 @pytest.mark.parametrize("name", HARDENED)

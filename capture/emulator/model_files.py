@@ -74,7 +74,9 @@ def read_model(path: Path) -> PowerModel:
     """The model in a file. Without a `name`, it gets the file's."""
     table = read_toml(path)
     version = table.pop("format_version", MODEL_VERSION)
-    if not isinstance(version, int) or version > MODEL_VERSION:
+    if not isinstance(version, int):
+        raise InputError(f"In {path.name}, format_version must be a whole number, not {version!r}.")
+    if version > MODEL_VERSION:
         raise InputError(f"{path.name} is for a newer leakbench. Upgrade leakbench.")
     return _from_table({"name": path.stem} | table, path.name)
 

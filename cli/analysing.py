@@ -151,11 +151,14 @@ def calibrate(
     build_settings: BuildFlags,
     firmware: Annotated[str, flag("What the board ran.", metavar="VARIANT")],
     output: Annotated[Path, flag("The model's file.", "-o", "--output", metavar="MODEL.toml")],
+    cipher: flags.CipherName = None,
     force: flags.Force = False,
 ) -> Reply:
     """Fit a power model to a board's traces, for --power-model."""
     from ..evaluation.calibration.calibrate import calibrate
     from ..evaluation.calibration.result import report_path
 
-    result = calibrate(prepare(read()), firmware, output, setup=build_settings(), force=force)
+    result = calibrate(
+        prepare(read()), firmware, output, setup=build_settings(), cipher=cipher, force=force
+    )
     return Reply(f"{result}\n\nModel: {output}\nReport: {report_path(output)}", result.to_json())

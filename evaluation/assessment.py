@@ -14,6 +14,7 @@ from ..capture import (
     check_count,
     with_same_window,
 )
+from ..ciphers import Cipher
 from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.spelling import option
@@ -192,7 +193,8 @@ def assess(
         plan: `tvla-key` varies the key, so whatever leaks depends on the key. `tvla` varies the
             plaintext or nonce, and so also shows where that public input leaks harmlessly.
         order: The highest order to report, from 1 to 3. Only the first decides the verdict.
-        fixed_values: How many fixed values to try.
+        fixed_values: How many fixed values to try. One that you give, as `key` or `fixed`, is the
+            first, and the others are drawn.
         seed: It fixes every input and the simulated noise.
         **inputs: `cipher`, `key`, `fixed`, `rng`, `message_bytes` and `associated_bytes`, as for
             `record`.
@@ -215,6 +217,13 @@ def assess(
     """
     checked_inputs = Inputs.from_keywords(inputs, plan=plan, seed=seed)
     return assess_inputs(variant, n, setup, checked_inputs, order=order, fixed_values=fixed_values)
+
+
+def _with_value_to_draw(inputs: Inputs, cipher: Cipher) -> Inputs:
+    """Without the fixed value that the user gave, so that a plan draws another from its seed."""
+    if inputs.plan == "tvla":
+        return replace(inputs, fixed=None)
+    return replace(inputs, key=None, cipher=cipher.name, key_bytes=cipher.key_bytes)
 
 
 def assess_inputs(
@@ -246,9 +255,9 @@ def assess_inputs(
     sites = []
     varied = ""
     for number in range(fixed_values):
-        # A plan draws its fixed value from its seed.
         seeded = replace(inputs, seed=(inputs.seed + number * _SEED_STRIDE) % 2**63)
         with campaign(variant, setup, seeded) as running:
+            inputs = _with_value_to_draw(inputs, running.plan.cipher)
             [varied] = running.plan.varied
             delays = DelayWatch()
             test = streamed_test(running, count, order, judged_order, delays)

@@ -19,7 +19,9 @@ def streamed_test(
 ) -> TvlaResult:
     """Test orders up to `order` on `count` traces, or until one up to `judged_order` leaks."""
     has_delays = "delays" in running.variant.countermeasures
-    growing = _GrowingTest(count, t_test_of_variant(order, has_delays=has_delays), judged_order)
+    shows_clock = running.meta.get("samples_per_cycle") != 1
+    test = t_test_of_variant(order, has_delays=has_delays, shows_clock=shows_clock)
+    growing = _GrowingTest(count, test, judged_order)
     running.run(0, count, growing, *sinks)
     return replace(growing.test.result(), growth=growing.growth, source=running.meta)
 

@@ -58,6 +58,7 @@ class TTest:
         self._samples: int | None = None
         self._columns = slice(None)
         self._expects_delays = False
+        self._shows_clock = True
         # The suspects are summed apart, since only the whole set shows whether they do harm.
         self._sound = CellMoments()
         self._suspects = CellMoments()
@@ -128,7 +129,7 @@ class TTest:
         screened = self
         if self._screen is None:  # a copy makes do with a small pilot, and this one waits on
             screened = copy.copy(self)
-            screened._start_screening(_pilot_from(self._unscreened))
+            screened._start_screening(_pilot_from(self._unscreened, self._shows_clock))
         return screened._result_under(screened._judgement())
 
     def _add(self, batch: Batch, first: int) -> None:
@@ -140,7 +141,7 @@ class TTest:
             unscreened = [*self._unscreened, (first, batch)]
             rows_in_hand = sum(len(kept["group"]) for _, kept in unscreened)
             if rows_in_hand >= pilot_size(samples, batch["traces"].itemsize):
-                self._start_screening(_pilot_from(unscreened))
+                self._start_screening(_pilot_from(unscreened, self._shows_clock))
             else:
                 self._unscreened.append((first, copy.deepcopy(batch)))
 
@@ -230,10 +231,11 @@ class TTest:
         return self.count, max_t, threshold
 
 
-def t_test_of_variant(order: int, *, has_delays: bool) -> TTest:
+def t_test_of_variant(order: int, *, has_delays: bool, shows_clock: bool = True) -> TTest:
     """A t-test for a bench's traces. Those of a variant with random delays are out of step."""
     test = TTest(order)
     test._expects_delays = has_delays
+    test._shows_clock = shows_clock
     return test
 
 
@@ -256,7 +258,7 @@ def _only(cells: list[Array], is_wanted: Array) -> list[Array]:
     return [rows[is_wanted[rows]] for rows in cells]
 
 
-def _pilot_from(numbered_batches: list[tuple[int, Batch]]) -> Pilot:
+def _pilot_from(numbered_batches: list[tuple[int, Batch]], shows_clock: bool) -> Pilot:
     """A pilot from these batches. Only the last can be large, so rows are picked from that."""
     *earlier, last = [batch for _, batch in numbered_batches]
     count, samples = last["traces"].shape
@@ -264,4 +266,5 @@ def _pilot_from(numbered_batches: list[tuple[int, Batch]]) -> Pilot:
     pieces = [*earlier, {name: rows[picked] for name, rows in last.items()}]
     names = [name for name in last if all(name in piece for piece in pieces)]
     batch = {name: np.concatenate([piece[name] for piece in pieces]) for name in names}
-    return Pilot.of(batch, trust_flags=True)  # the batches come straight from a bench
+    # The flags are trusted, as the batches come straight from a bench.
+    return Pilot.of(batch, trust_flags=True, shows_clock=shows_clock)

@@ -131,7 +131,7 @@ class PowerModel:
 
     def caveat(self, board: Board) -> str | None:
         """Words to follow the model's name, if it was fitted to another chip than the board's."""
-        if self.fitted_to in (None, board.chip):
+        if self.fitted_to is None or self.fitted_to.upper() == board.chip.upper():
             return None
         return f"not fitted to the {board.chip}"
 

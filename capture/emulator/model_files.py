@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -34,7 +35,9 @@ _MOST_SAMPLES_PER_CYCLE = 1000
 _LARGEST_NUMBER = 1e12
 """Sums of larger ones could overflow the engine's floats."""
 _ADC_BITS = range(4, 16)
+_LEAST_ONSET = 0.2
 _DIGEST_DIGITS = 8
+_DIGEST = re.compile(f"@[0-9a-f]{{{_DIGEST_DIGITS}}}$")
 
 
 def get_model(choice: ModelChoice, board: Board) -> PowerModel:
@@ -105,7 +108,7 @@ def as_metadata(model: PowerModel, board: Board, sigma: float) -> dict[str, Any]
 
 def label_of(model: PowerModel) -> str:
     """The model's name. Unless it is a bundled one, a digest of its numbers follows."""
-    name = model.name.partition("@")[0]
+    name = _DIGEST.sub("", model.name)
     if name in BUNDLED and _numbers_of(model) == _numbers_of(bundled(name)):
         return name
     numbers = json.dumps([_numbers_of(model), asdict(model.timing)], sort_keys=True)
@@ -180,5 +183,11 @@ def _check_pulse(pulse: Pulse, in_table: str) -> None:
         _check_number(value, f"{in_table}, each value of shape", may_be_negative=True)
     if not any(pulse.shape):
         raise InputError(f"{in_table}, shape needs a value that is not 0.")
+    sizes = [abs(value) for value in pulse.shape]
+    if max(sizes[: pulse.samples_per_cycle]) < _LEAST_ONSET * max(sizes):
+        raise InputError(
+            f"{in_table}, shape must reach {_LEAST_ONSET:.0%} of its peak in its first cycle, or "
+            "the last instructions would leak after the trace has ended. Drop its first values."
+        )
     if math.ceil(len(pulse.shape) / pulse.samples_per_cycle) > PULSE_CYCLES:
         raise InputError(f"{in_table}, shape may last for at most {PULSE_CYCLES} cycles.")

@@ -29,6 +29,9 @@ _ONSET = 0.25
 _MARGIN = 4
 """In traces that begin late, a step in the first so many cycles may really lie before them. Placing
 it would push all that follow."""
+_LEAST_SLOPE = 0.5
+_STANDARD_ERRORS = 4
+"""A cycle lacks its power if it has under that share of it, and not by chance."""
 _VALUES_AT_A_TIME = 1 << 22
 
 
@@ -138,6 +141,24 @@ def align(traces: Array, rows: Array, activity: Activity, weights: Array, gaps: 
             alignment = _tracked(alignment, traces, rows, gaps, slip_cost)
             task.advance()
     return _refitted(alignment, traces, rows)
+
+
+def share_missing(alignment: Alignment, traces: Array, rows: Array) -> float:
+    """Among the cycles with the most predicted power, the share in which the traces lack it.
+
+    Other code for the same cipher handles many of the same values, and so can be aligned after a
+    fashion. But much of what it predicts is then not there.
+    """
+    rows = rows[:_TRACES_TO_SEARCH]
+    measured = _measured_power(alignment, traces, rows)[alignment.covered].T
+    predicted = np.vstack([bits @ alignment.weights for bits, _ in alignment.pieces(traces, rows)])
+    sizes = np.square(predicted).sum(axis=0)
+    is_strong = sizes >= np.median(sizes[sizes > 0])
+    measured = measured[:, is_strong]
+    predicted = predicted[:, is_strong]
+    slopes = (measured * predicted).sum(axis=0) / sizes[is_strong]
+    errors = (measured - slopes * predicted).std(axis=0) / np.sqrt(sizes[is_strong])
+    return float(np.mean((slopes < _LEAST_SLOPE) & (slopes + _STANDARD_ERRORS * errors < 1)))
 
 
 def _first_alignment(

@@ -58,6 +58,7 @@ def calibrate(
     path: PathLike | None = None,
     *,
     setup: Setup | None = None,
+    cipher: str | None = None,
     force: bool = False,
 ) -> Calibration:
     """Fit a power model to traces from a board, so that the emulator leaks as that board does.
@@ -75,6 +76,7 @@ def calibrate(
         path: Where to write the model, as TOML. A report is written beside it, as HTML.
         setup: Its `board`, `cc`, `opt` and `protocol`. By default they are those that the set
             records.
+        cipher: What your own code computes, or `none`, unless the set or the variant says so.
         force: Replace those two files.
 
     Returns:
@@ -95,7 +97,7 @@ def calibrate(
     if path is not None:
         check_destination(path, force)
     traces = as_set(source)
-    image = image_for(traces, firmware, setup)
+    image = image_for(traces, firmware, setup, cipher)
     if not image.variant.cipher().has_reference:  # or the outputs would be checked against AES
         traces = traces.replace(meta={"cipher": image.variant.ciphers[0]})
     judgement = judge(traces)
@@ -133,7 +135,7 @@ def calibrate(
     measured_cycles = int(alignment.step_cycles[last] - alignment.step_cycles[first])
     modelled_cycles = int(pairing.timed_cycles[last] - pairing.timed_cycles[first])
     trigger_cycle = int(alignment.step_cycles[first] - pairing.timed_cycles[first])
-    notes = judgement.notes()
+    notes = [*pairing.notes, *judgement.notes()]
     notes += _notes_on_terms(training.of_bits[0, :, 0])
     notes += _notes_on_cycles(alignment, modelled_cycles / measured_cycles - 1)
     calibration = Calibration(

@@ -17,7 +17,7 @@ from ...common.spelling import option
 from ...firmware import Image, Variant, compile_image, get_variant
 from ...traces import TraceSet
 from .activity import INPUTS, Activity, activity_of, operation_cycles, retimed
-from .aligning import Alignment, align
+from .aligning import Alignment, align, share_missing
 
 FEWEST_TRACES = 40
 
@@ -30,10 +30,15 @@ _TIMINGS = [
 ]
 _STRETCH = 16
 """Timings are compared over so many steps, within which early and late ones may cancel."""
-_GREAT_SLIP = 3
-_MOST_GREAT_SLIPS = 0.05
+_FEWEST_STEPS = 40
+_GREAT_SLIP = 2
+_MOST_GREAT_SLIPS = 0.06
 """The share of the gaps that may be `_GREAT_SLIP` cycles off. On two real chips the right firmware
-had under 2%, and another build of the same source 12%."""
+had up to 3%, and other code for the same cipher has 8% or more."""
+_DOUBTFUL_SHARE_MISSING = 0.08
+_MOST_MISSING = 0.25
+"""See `share_missing`. On those chips the right firmware lacked under 4%, and another build of its
+source over 9%. But a target that leaks as `basic` does lacks up to 19% with the right firmware."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Pairing:
         timing: The timing that best explains that.
         timed_cycles: The cycle of each step under that timing.
         kinds: The kind of each cycle under it.
+        notes: Any doubt that this is the firmware that made the traces.
     """
 
     image: Image
@@ -55,14 +61,17 @@ class Pairing:
     timing: Timing
     timed_cycles: Array
     kinds: Array
+    notes: tuple[str, ...] = ()
 
 
-def image_for(traces: TraceSet, firmware: PathLike | Variant, setup: Setup | None) -> Image:
-    """The firmware, built as the set records wherever the setup leaves the default."""
+def image_for(
+    traces: TraceSet, firmware: PathLike | Variant, setup: Setup | None, cipher: str | None = None
+) -> Image:
+    """The firmware, built as the set records wherever the arguments leave the default."""
     setup = setup or Setup()
     check_setup(setup)
     traces.require("key", "plaintext")
-    cipher_name = traces.meta.get("cipher")
+    cipher_name = cipher or traces.meta.get("cipher")
     variant = get_variant(firmware, cipher_name)
     if variant.hardware:
         raise InputError(f"{variant.name} is a core. {option('firmware')} takes code for a CPU.")
@@ -134,11 +143,12 @@ def pair(
     """
     model = PowerModel("guess", dict.fromkeys(term_names, 1.0), noise=0, timing=_QUICKEST)
     batch, activity = run_on_set(traces, image, model, most_cycles)
-    if len(activity.cycles) < 2 * _STRETCH:
-        reason = "takes a path that varies" if activity.forks else "does nearly the same on each"
+    if len(activity.cycles) < _FEWEST_STEPS:
+        until = " before its path varies" if activity.forks else ""
         raise InputError(
-            f"{image.variant.name} cannot be aligned with {traces.name}: on the set's inputs it "
-            f"{reason}. Capture with random inputs, and code without random delays."
+            f"{image.variant.name} cannot be aligned with {traces.name}: only "
+            f"{len(activity.cycles)} of its cycles depend on the set's inputs{until}, and that "
+            f"takes {_FEWEST_STEPS}. Use random inputs, and more work with them under the trigger."
         )
     rows = np.flatnonzero(~is_held_out(len(batch["traces"]), held_out_every))
     expected_cycles, _ = retimed(image, batch, activity, _OF_THE_MANUAL)
@@ -148,6 +158,8 @@ def pair(
         )
         pairing = _with_best_timing(image, batch, alignment)
         _check_slips(pairing)
+        if "image_sha256" not in traces.meta:  # which would have settled it
+            pairing = replace(pairing, notes=_doubts(pairing, rows))
     except InputError as error:
         raise InputError(
             f"{image.variant.name} does not match {traces.name}: {error}. Check that this very "
@@ -178,6 +190,20 @@ def _with_best_timing(image: Image, batch: Batch, alignment: Alignment) -> Pairi
         for timing in timings
     ]
     return min(pairings, key=squared_error)
+
+
+def _doubts(pairing: Pairing, rows: Array) -> tuple[str, ...]:
+    """A note if much of what the firmware predicts is not in the traces. Raises if far more is."""
+    share = share_missing(pairing.alignment, pairing.batch["traces"], rows)
+    finding = f"{share:.0%} of the cycles that should leak most do not"
+    if share > _MOST_MISSING:
+        raise InputError(finding)
+    if share <= _DOUBTFUL_SHARE_MISSING:
+        return ()
+    return (
+        f"{pairing.image.variant.name} may not be the very build that made the traces: {finding}. "
+        "Check the sources, the compiler and its settings before you trust this result.",
+    )
 
 
 def _check_slips(pairing: Pairing) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...common import interrupts
 from ...common.arrays import Array
+from ...common.errors import InputError
 from .activity import SPAN
 
 NOT_SEEN = -1
@@ -79,6 +80,8 @@ def track(
         totals = by_layer.max(axis=1) + _gains(padded, power[step], next_start)
         history.append((next_start, options[chosen], np.take_along_axis(layers, chosen, axis=0)))
         band_start = next_start
+        if totals.max() < _IMPOSSIBLE / 2:
+            raise InputError("its instructions cannot be followed through them")
 
     layer, place = np.unravel_index(totals.argmax(), totals.shape)
     found = [band_start + int(place)]

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from ...capture.netlist.bench import NetlistBench
 
 _MOST_OUTSIDE = 0.1
-"""The share of the steps that may lie outside the trigger. Recombining two shares takes under 1%,
-and unpacking a bitsliced state a few times that."""
+"""The share of the steps that may lie outside the trigger. Unpacking a bitsliced state takes a few
+percent. Recombining two shares is not counted, as it may be most of a small gadget."""
 _CORE_TRIALS = 64
 """A net that agrees with an output bit for so many random inputs does not do so by chance."""
 
@@ -67,7 +67,7 @@ def check_window(image: Image, flow: "Flow") -> str:
             "part of the cipher runs outside the trigger: the key meets the data in "
             f"{where}. {advice}"
         )
-    if outside > _MOST_OUTSIDE * total:
+    if outside - flow.recombinations > _MOST_OUTSIDE * total:
         where = busiest_place(image, flow.steps_outside)
         raise ControlFailed(
             f"{outside:,} of the {total:,} instructions that compute the output run outside the "

@@ -135,6 +135,7 @@ _WHOLE_WORD_TERMS = ("word_read", "word_read_late", "word_written")
 _MISREAD_BUSES = {"misread_a": _drives_a, "misread_b": _drives_b}
 _ONE_WORD_AFTER_ANOTHER = (_transfers, _loads, _stores, _reaches_ram)
 """With these tests, an instruction that moves several words is its own other culprit."""
+_TERMS_OF_ONE_VALUE = ("result_weight", "loaded_weight", "store_bus", "bus_weight")
 _REGISTER_TERMS = ("register", "register_late")
 
 BRANCH = Cause("the path taken depends on the data", "Compute both ways, and choose with a mask.")
@@ -146,6 +147,13 @@ UNEXPLAINED = Cause(
 
 def cause_of(code: Code, replay: Replay, cycle: int, term: str) -> Cause:
     """Explain how the word that this term reports in this cycle leaks."""
+    cause = _cause_by_term(code, replay, cycle, term)
+    if replay.differs_in(cycle, _TERMS_OF_ONE_VALUE):  # keeping values apart would not help
+        return cause._replace(fix=_MASK_IT)
+    return cause
+
+
+def _cause_by_term(code: Code, replay: Replay, cycle: int, term: str) -> Cause:
     path = replay.path
     operation = code.instruction(int(path[cycle])).operation
     start = _first_cycle(path, cycle)

@@ -8,7 +8,6 @@ from ...analysis.leakage.verdicts import Finding
 from ...capture import Campaign
 from ...capture.emulator.bench import EmulatorBench
 from ...capture.recording import into_memory
-from ...common.errors import InputError
 from .causes import BRANCH
 from .code import Code
 from .measured import locate_in_set
@@ -33,17 +32,14 @@ def locate(
         finding: The first-order finding.
         timing: The finding on the operation's length, if that tells the groups apart.
     """
-    if running.bench.locates_leaks and (len(finding.leaking) or timing):
+    if len(finding.leaking) == 0 and timing is None:
+        return [], []
+    if running.bench.locates_leaks:
         return _on_the_emulator(running, finding, timing), []
     image = running.bench.known_image
-    if image is None or len(finding.leaking) == 0:
+    if image is None:
         return [], []
-    traces = into_memory(running, _TRACES_TO_ALIGN)
-    try:
-        sites, note = locate_in_set(traces, image, finding)
-    except InputError as error:  # the leak stands, with its lines or without
-        return [], [f"The leaking lines were not found. {error}"]
-    return sites, [note]
+    return locate_in_set(into_memory(running, _TRACES_TO_ALIGN), image, finding, timing)
 
 
 def _on_the_emulator(running: Campaign, finding: Finding, timing: Finding | None) -> list[LeakSite]:

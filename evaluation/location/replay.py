@@ -66,6 +66,11 @@ class Replay:
         age, term = np.unravel_index(effects.argmax(), effects.shape)
         return cycle - int(age), terms()[term]
 
+    def differs_in(self, cycle: int, term_names: tuple[str, ...]) -> bool:
+        """Whether any of these terms clearly parts the groups in a cycle that was examined."""
+        places = [terms().index(name) for name in term_names]
+        return bool(self.is_clear[np.searchsorted(self.cycles, cycle), places].any())
+
     def in_same_word_before(self, cycle: int) -> list[tuple[int, int]]:
         """The earlier cycles whose address lies in this cycle's word, the latest first.
 

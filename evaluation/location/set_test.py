@@ -78,8 +78,8 @@ def tvla(
         The verdict (`leak`, `no-leak-detected` or `inconclusive`), and each statistic's t-values.
 
     Raises:
-        InputError: The set has no two groups, or has samples that are not finite, or the firmware
-            does not match it.
+        InputError: The set has no two groups, or has samples that are not finite, or records
+            another image. Firmware that cannot be aligned with the traces gives only a note.
 
     Example:
         >>> import leakbench as lb
@@ -94,7 +94,8 @@ def tvla(
     if firmware is not None:
         from ..calibration.pairing import image_for
 
-        image = image_for(traces, firmware, setup)
+        cipher_name = cipher.name if isinstance(cipher, Cipher) else cipher
+        image = image_for(traces, firmware, setup, cipher_name)
     result = analysis.tvla(
         traces,
         order=order,
@@ -109,8 +110,8 @@ def tvla(
     from .measured import locate_in_set
 
     found = {each.name: getattr(result, each.name) for each in fields(result)}
-    if len(result.orders[0].leaking) == 0:
-        return TvlaResultWithSites(**found)
-    sites, note = locate_in_set(with_groups(traces, by, cipher), image, result.orders[0])
-    found["notes"] = [*result.notes, note]
+    sites, notes = locate_in_set(
+        with_groups(traces, by, cipher), image, result.orders[0], result.timing
+    )
+    found["notes"] = [*result.notes, *notes]
     return TvlaResultWithSites(**found, sites=sites)

@@ -84,15 +84,18 @@ class Pilot:
         is_quiet = isinstance(noise, int | float) and noise < _LEAST_NOISE
         steps = traces.meta.get("preprocessing", ())
         is_aligned = any(str(step).startswith("align") for step in steps)
-        return cls.of(batch, trust_flags=is_quiet, is_aligned=is_aligned)
+        shows_clock = bool(steps) or traces.meta.get("samples_per_cycle") != 1
+        return cls.of(batch, trust_flags=is_quiet, is_aligned=is_aligned, shows_clock=shows_clock)
 
     @classmethod
-    def of(cls, batch: Batch, *, trust_flags: bool, is_aligned: bool = False) -> "Pilot":
+    def of(
+        cls, batch: Batch, *, trust_flags: bool, is_aligned: bool = False, shows_clock: bool = True
+    ) -> "Pilot":
         """From a batch in which rows 0 and 1, 2 and 3 and so on were captured in turn.
 
         With `trust_flags`, a bench that flags its own clipping is not second-guessed
         on the levels that its samples take. With `is_aligned`, the ends that aligning has filled
-        are not screened.
+        are not screened. `shows_clock` is false for traces of one sample a cycle.
         """
         rows = _with_finite_samples(batch["traces"])
         is_flat = rows.min(axis=1) == rows.max(axis=1)
@@ -107,7 +110,7 @@ class Pilot:
         is_dead = len(rows) > 1 and levels.is_dead(usual)
         is_noise_free = levels.is_noise_free(usual) or _a_group_never_varies(batch, scores)
         has_flags = "flags" in batch
-        faults = misalignment_faults(sound_pairs, batch.get("length"))
+        faults = misalignment_faults(sound_pairs, batch.get("length"), shows_clock)
         faults += drift_faults(sound_pairs, limits.usual)
         if not is_noise_free and not (has_flags and trust_flags):
             # A quiet cycle of a simulation looks like smeared clipping, and so does the start of

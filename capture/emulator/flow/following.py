@@ -13,6 +13,7 @@ from ...link.simpleserial import FRAMINGS, parse_reply
 from ...link.target import requests
 from ...plans import SEED_BYTES, Plan
 from ..cortex_m import LR
+from ..disassembly import disassemble
 from ..engine import Moment
 from ..host import boot, naming_the_line
 from ..model import PowerModel
@@ -27,6 +28,7 @@ _ORIGINS = {"key": KEY, "masks": SEED, "nonce": DATA, "associated_data": DATA, "
 _RECOGNISABLE_BYTES = 4
 """A shorter input or output would be found in RAM by chance."""
 _THUMB_BIT = 1
+_LONGEST_INSTRUCTION = 4
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Flow:
         steps_inside: The steps that lead to the output, under the trigger.
         steps_outside: The address of each such step outside the trigger.
         additions_outside: The address of each key addition among those.
+        recombinations: How many of those steps only XOR two shares from under the trigger.
         unused_additions: The address of each key addition outside the trigger that does not lead
             to the output.
         uses_seed: Whether anything under the trigger is computed from the host's seed.
@@ -51,6 +54,7 @@ class Flow:
     steps_inside: int
     steps_outside: list[int]
     additions_outside: list[int]
+    recombinations: int
     unused_additions: list[int]
     uses_seed: bool
     own_cycles: dict[str, int]
@@ -175,11 +179,21 @@ class _Follower:
             steps_inside=sum(step.triggered and step in behind_output for step in steps),
             steps_outside=_addresses([step for step in outside if step in behind_output]),
             additions_outside=_addresses([step for step in additions if step in behind_output]),
+            recombinations=sum(self._recombines(step) for step in outside if step in behind_output),
             unused_additions=_addresses([step for step in additions if step not in behind_output]),
             uses_seed=any(value.triggered and value.origins & SEED for value in computed),
             own_cycles=dict(self._own_cycles),
             cycles_outside=self._cycles_outside,
         )
+
+    def _recombines(self, step: Value) -> bool:
+        """Whether a step XORs two values, each from under the trigger or a mere mask."""
+        are_shares = all(parent.triggered or not _key_and_data(parent) for parent in step.parents)
+        if step.address is None or len(step.parents) != 2 or not are_shares:
+            return False
+        code = self._machine.read(step.address, _LONGEST_INSTRUCTION)
+        instruction = disassemble(code, step.address)
+        return instruction is not None and instruction.mnemonic.startswith("eor")
 
 
 def _key_and_data(value: Value) -> int:

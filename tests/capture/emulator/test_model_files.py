@@ -85,6 +85,7 @@ def test_a_pulse_spreads_each_cycle_over_the_next(own_model):
         ("noise = 0.5", "noise = inf", "noise must be a number"),
         ("noise = 0.5", "noise = 0.5\nformat_version = 2", "newer leakbench"),
         ("noise = 0.5", 'noise = 0.5\nformat_version = "1"', "must be a whole number"),
+        ("[1, 0.5]", "[0, 0, 1]", "in its first cycle"),
         ("[1, 0.5]", "[0, 0]", "a value that is not 0"),
         ("[1, 0.5]", str([1] * 1000), "may last for at most"),
         ("[pulse]", "[timing]\nrefill_cycles = 99\n[pulse]", "refill_cycles must be 0 to"),

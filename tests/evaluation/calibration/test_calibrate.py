@@ -26,6 +26,7 @@ def test_the_command_fits_a_hex_image_and_writes_a_model(cli, foreign, tmp_path)
     arguments = ["calibrate", "set.npz", "--firmware", image, "-o", "board.toml"]
     printed = cli(*arguments, "--json").json
     assert (printed["samples_per_cycle"], printed["polarity"]) == (2, 1)
+    assert not any("very build" in note for note in printed["notes"])
     assert printed["measured_cycles"] == printed["modelled_cycles"]
 
     model = read_model(tmp_path / "board.toml")
@@ -52,6 +53,14 @@ def test_other_code_for_the_same_cipher_is_refused(foreign, firmware, tmp_path):
     with pytest.raises(lb.InputError, match="does not match"):
         lb.calibrate(foreign, firmware, tmp_path / "board.toml")
     assert not list(tmp_path.iterdir())
+
+
+def test_another_build_of_the_same_source_is_doubted(foreign):
+    try:
+        [doubt, *_] = lb.calibrate(foreign, "aes32", setup=lb.Setup(opt="Os")).notes
+    except lb.InputError as refusal:
+        doubt = str(refusal)
+    assert "very build" in doubt
 
 
 def test_a_wrong_key_is_refused_by_the_output(foreign):

@@ -1,6 +1,7 @@
 """Source lines in traces that do not say which instruction a sample belongs to."""
 
 import pytest
+from conftest import in_ci
 from virtual_lab import lab_setup
 
 import leakbench as lb
@@ -61,3 +62,13 @@ def test_the_command_names_the_line_in_a_stored_set(cli, variant):
     sites = cli("tvla", "set.h5", "--firmware", variant, "--json").json["sites"]
     assert sites[0]["line"] == LEAKING_LINE
     assert "another image" in cli("tvla", "set.h5", "--firmware", "aes32", status=2).err
+
+
+@pytest.mark.parametrize("samples_per_cycle", [1, in_ci(4)])
+def test_other_firmware_gets_no_lines_and_the_verdict_stands(samples_per_cycle):
+    setup = lb.Setup(samples=400 * samples_per_cycle, samples_per_cycle=samples_per_cycle)
+    traces = lb.record("aes32-ttable", 300, plan="tvla-key", setup=setup)
+    fields = {name: traces[name] for name in ("key", "plaintext", "group")}
+    result = lb.tvla(lb.TraceSet(traces["traces"], **fields), firmware="aes32")
+    assert (result.verdict, result.sites) == ("leak", [])
+    assert "aes32 does not match" in result.notes[-1]

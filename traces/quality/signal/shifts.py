@@ -55,8 +55,11 @@ _TOLERATED_CLOCK_SHARE = 0.25
 """A clock is out of phase if it differs between traces by this share of all that does."""
 
 
-def misalignment_faults(rows: Array, lengths: Array | None) -> list[Fault]:
-    """A fault if many of these rows are misaligned, or the lengths of a bench's operations vary."""
+def misalignment_faults(rows: Array, lengths: Array | None, shows_clock: bool) -> list[Fault]:
+    """A fault if many of these rows are misaligned, or the lengths of a bench's operations vary.
+
+    With one sample a cycle the traces do not show the clock, and a line in them is the program's.
+    """
     if lengths is not None:
         is_unusual = np.abs(lengths - np.median(lengths)) > _TOLERATED_LENGTH_ERROR
         if is_unusual.mean() > _TOLERATED_SHARE:
@@ -78,7 +81,7 @@ def misalignment_faults(rows: Array, lengths: Array | None) -> list[Fault]:
             return [
                 _fault(f"{share:.0%} of the pairs that were compared match better with a shift")
             ]
-        if _clock_is_out_of_phase(window):
+        if shows_clock and _clock_is_out_of_phase(window):
             return [_fault("their clock is not in phase")]
     return []
 

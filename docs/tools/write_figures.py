@@ -127,14 +127,14 @@ def experiment(name: str, page: str, *, with_plot: bool) -> None:
         result.save_plot(DOCS / f"{name}.png", force=True)
 
 
-def benchmarks() -> None:
+def benchmarks(name: str, parts: str) -> None:
     """What `make benchmarks` prints. Nothing else should run on the machine meanwhile."""
-    command = ["make", "--silent", "--no-print-directory", "benchmarks", "PARTS="]
+    command = ["make", "--silent", "--no-print-directory", "benchmarks", f"PARTS={parts}"]
     # It exits with an error when a target is missed, and the page must show that too.
     printed = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True).stdout
     if "Missed:" not in printed:
         raise RuntimeError("The benchmarks did not finish.")
-    fill(DOCS / "performance.md", "benchmarks", f"```text\n{printed.strip()}\n```")
+    fill(DOCS / "performance.md", name, f"```text\n{printed.strip()}\n```")
 
 
 PARTS = {
@@ -144,7 +144,8 @@ PARTS = {
     "countermeasures": lambda: experiment("countermeasures", "countermeasures.md", with_plot=False),
     "datapath": lambda: experiment("datapath", "hardware.md", with_plot=True),
     "parallelism": lambda: experiment("parallelism", "hardware.md", with_plot=True),
-    "benchmarks": benchmarks,
+    "benchmarks": lambda: benchmarks("benchmarks", "analysis scale"),
+    "simulators": lambda: benchmarks("simulators", "simulation emulator"),
 }
 
 if __name__ == "__main__":

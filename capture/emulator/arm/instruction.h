@@ -163,7 +163,7 @@ enum { ARMV6_M, ARMV7E_M };
 typedef struct {
     uint8_t refill_cycles;           /* to fill the pipeline again after a jump */
     uint8_t unaligned_target_cycles; /* more, if it lands on 32 bits that lie across two words */
-    uint8_t load_cycles;            /* more for an instruction that loads */
+    uint8_t load_cycles;             /* more for an instruction that loads */
     /* 0: an instruction's transfers take its last cycles, and a load or store can be the shorter
      * for a load before it. 1: they take its first cycles, as their addresses do, and it is the
      * load before that is the shorter. */

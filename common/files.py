@@ -84,19 +84,24 @@ def _lock(path: Path, locks: ExitStack) -> None:
     while True:
         lock_file = locks.enter_context(lock_path.open("ab"))
         try:
-            fcntl.flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _flock(lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
                 f"Another capture or command is writing {path}. Wait for it, or choose another "
                 "name."
             ) from None
-        except OSError as error:
-            if error.errno not in _NO_LOCKS_HERE:
-                raise
         # The last holder may have deleted the file between our opening and our locking it.
         if _is_at(lock_file, lock_path):
             locks.callback(lock_path.unlink, missing_ok=True)  # while it is still ours to delete
             return
+
+
+def _flock(file: BinaryIO, operation: int) -> None:
+    try:
+        fcntl.flock(file, operation)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS_HERE:
+            raise
 
 
 def _is_at(file: BinaryIO, path: Path) -> bool:
@@ -156,6 +161,16 @@ def building(folder: Path) -> Iterator[Path]:
                 raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def in_turn(job: str) -> Iterator[None]:
+    """Wait until no other user of the cache is doing `job`, and keep them waiting meanwhile."""
+    lock_path = cache_folder() / f"{job}.lock"
+    lock_path.parent.mkdir(parents=True, exist_ok=True)
+    with lock_path.open("ab") as lock_file:
+        _flock(lock_file, fcntl.LOCK_EX)
+        yield
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ...common import progress
 from ...common.errors import BenchError, InputError
-from ...common.files import building, cache_folder, require_room
+from ...common.files import building, cache_folder, in_turn, require_room
 from ...common.text import decode
 from .toolchain import run_tool
 from .variant import Variant, require_sources
@@ -127,6 +127,10 @@ def run_yosys(script: str, folder: Path, name: str) -> None:
     )
     command = [*yosys().command, "-q", "-p", f"read_verilog -sv design.v; {script}"]
     try:
+        # On its first use Yosys writes its own machine code in place, which would kill another
+        # Yosys that is running from that file.
+        with in_turn("yosys"):
+            run_tool([*yosys().command, "-V"], "starting Yosys")
         run_tool(command, f"synthesising {name}", folder)
     finally:
         require_room(folder, _SPARE_BYTES)

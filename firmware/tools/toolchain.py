@@ -142,6 +142,8 @@ def _failure(doing: str, process: subprocess.CompletedProcess[str]) -> BenchErro
     is_silent_under_a_limit = not output and size_limit != resource.RLIM_INFINITY
     if process.returncode == -signal.SIGXFSZ or is_silent_under_a_limit:
         lines.append(_OVER_THE_LIMIT)
+    elif process.returncode < 0:
+        lines.append(f"The system ended the tool: {signal.strsignal(-process.returncode)}.")
     for pattern, hint in _HINTS.items():
         if re.search(pattern, process.stderr):
             lines.append(hint)

@@ -15,6 +15,7 @@ from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.spelling import option
 from ...firmware import Image, Variant, compile_image, get_variant
+from ...firmware.tools.symbols import function_starts
 from ...traces import TraceSet
 from .activity import INPUTS, Activity, activity_of, operation_cycles, retimed
 from .aligning import Alignment, align, share_missing
@@ -108,7 +109,7 @@ def run_on_set(
             f"{traces.name} has {len(traces):,} traces, and aligning them with firmware takes at "
             f"least {FEWEST_TRACES}. Capture more."
         )
-    if image.variant.randomised and "masks" not in traces:
+    if "masks" not in traces and _draws_randomness(image):
         raise InputError(
             f"{image.variant.name} draws randomness, and {traces.name} lacks the field `masks`, "
             "which seeds it. Capture with leakbench, which stores that."
@@ -127,6 +128,11 @@ def run_on_set(
         )
     inputs = {name: batch[name] for name in INPUTS if name in batch}
     return batch, activity_of(image, inputs, model, cycles)
+
+
+def _draws_randomness(image: Image) -> bool:
+    """Whether it calls the harness's generator, which the linker drops otherwise."""
+    return image.variant.randomised and "lb_random" in function_starts(image.elf)
 
 
 def pair(

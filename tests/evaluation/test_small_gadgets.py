@@ -98,3 +98,11 @@ def test_tvla_takes_the_cipher_for_a_bare_set(early_exit):
     result = lb.tvla(lb.TraceSet(traces["traces"], **fields), firmware=early_exit, cipher="none")
     assert result.verdict == "leak"
     assert "of its cycles depend on the set's inputs" in result.notes[-1]
+
+
+def test_a_bare_set_of_masked_code_gets_no_lines(tmp_path):
+    masked = gadget(tmp_path, between="ldr r3, [r0, #4]")
+    traces = lb.record(masked, 2000, plan="tvla-key", key="00000000", **INPUTS)
+    fields = {name: traces[name] for name in ("key", "plaintext", "group")}
+    result = lb.tvla(lb.TraceSet(traces["traces"], **fields), firmware=masked, cipher="none")
+    assert "draws randomness, and traces lacks the field `masks`" in result.notes[-1]

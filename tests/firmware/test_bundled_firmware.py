@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from conftest import needs
 from emulated_firmware import connect
 from vectors import known_answers
 
@@ -18,7 +17,7 @@ PROTECTED = [name for name in FIRMWARE if VARIANTS[name].countermeasures]
 OTHER_BOARDS = [board.name for board in BOARDS if board.name != DEFAULT_BOARD]
 
 # Only every so many answers are tried, to save time.
-PROTECTED_GCC_STRIDE = 7
+QUICK_STRIDE = 7
 DECRYPTION_STRIDE = 5
 
 
@@ -46,15 +45,13 @@ def check_encryption(target, answer):
 
 @pytest.mark.parametrize("name", FIRMWARE)
 def test_known_answers_in_the_emulator(data, name, cc):
-    stride = PROTECTED_GCC_STRIDE if cc == "gcc" and name in PROTECTED else 1
-    check_answers(data, name, cc, stride)
+    check_answers(data, name, cc, QUICK_STRIDE)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("name", PROTECTED)
-def test_every_known_answer_with_gcc(data, name):
-    needs("arm-none-eabi-gcc")
-    check_answers(data, name, "gcc", stride=1)
+@pytest.mark.ci
+@pytest.mark.parametrize("name", FIRMWARE)
+def test_every_known_answer(data, name, cc):
+    check_answers(data, name, cc, stride=1)
 
 
 @pytest.mark.parametrize("board", OTHER_BOARDS)

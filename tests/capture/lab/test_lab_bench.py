@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from conftest import in_ci
 from virtual_lab import bench_flags, flashed_scope, lab_setup
 
 import leakbench as lb
@@ -11,7 +12,7 @@ from leakbench.capture.lab.scopes.kinds import SCOPE_KINDS
 from leakbench.traces import SHIFTED
 
 
-@pytest.mark.parametrize("variant", ["aes32", "grain128aeadv2"])
+@pytest.mark.parametrize("variant", ["aes32", in_ci("grain128aeadv2")])
 @pytest.mark.parametrize("kind", ["lite", "pro", "husky", "nano"])
 def test_program_capture_and_recover(cli, kind, variant):
     flags = [*bench_flags(kind), "--stop-when-stable", "--json"]

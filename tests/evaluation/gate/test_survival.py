@@ -14,7 +14,8 @@ from leakbench.evaluation.gate.suite import read_suite
 from leakbench.evaluation.gate.survival import judge_survival
 from leakbench.evaluation.strategies import Attempts
 
-NOISY = "survives = 300\nnoise = 2.5"
+# Under this model the shuffled build outlasts the attacks, so only its control can vouch for them.
+NOISY = 'survives = 300\nnoise = 2.5\npower_model = "basic"'
 
 
 def write_suite(folder, variant, keys):

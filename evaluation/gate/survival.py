@@ -30,8 +30,8 @@ from .suite import Check
 _FIRMWARE_LAG = 60
 _CORE_LAG = 250
 """An attack that fits needs at most so many times the traces that show the key leaking. In
-simulation ours need 5 to 35 times as many on firmware. On cores, where the test sees the whole
-state at once and an attack a few bits of it, they need about 25 to 110 times as many."""
+simulation ours need up to about 40 times as many on firmware. On cores, where the test sees the
+whole state at once and an attack a few bits of it, they need about 25 to 110 times as many."""
 _SOONEST_LEAK = 5
 """No leak is taken to show in fewer traces. Without noise, t has no bound."""
 _OUTSIDE_EVERY_ATTACK = ("decryption", "the key schedule", "the cycles outside the trigger")
@@ -74,7 +74,7 @@ def judge_survival(
     if attempts.obstacles:
         return Survival(f"Inconclusive: the attacked traces are spoilt. {attempts.obstacles[0]}")
 
-    needed = traces_to_key(attempts.strongest)
+    needed = _traces_needed(attempts)
     if needed and needed <= _lag(check) * _SOONEST_LEAK:  # so soon that no test could doubt it
         return _earned(_works_later(attempts), attempts, claim, known_test)
 
@@ -107,6 +107,12 @@ def _how_it_fell(attempts: Attempts, claim: int) -> str | None:
         return None
     *_, needed, name = min(breaking)  # one that was repeated, if there is one
     return f"It must survive {claim:,} traces, and falls to {needed} ({name})."
+
+
+def _traces_needed(attempts: Attempts) -> int | None:
+    """The strongest attack's median, so that no one run decides. If that is unknown, its first."""
+    runs = Runs.of(attempts.strongest)
+    return runs.typical if runs.mostly_fell else traces_to_key(attempts.strongest)
 
 
 def _lag(check: Check) -> int:

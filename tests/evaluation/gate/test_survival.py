@@ -94,6 +94,21 @@ def test_an_attack_that_works_only_very_late_earns_nothing(tmp_path, some_attack
     assert "took 5,000, so its leakage model hardly fits" in survival.failure
 
 
+@pytest.mark.parametrize(
+    ("first", "repeats", "failure"),
+    [(5000, [200, 250], None), (200, [5000, 6000], "took 5,000, so its leakage model hardly fits")],
+)
+def test_the_median_run_says_whether_an_attack_fits(tmp_path, some_attack, first, repeats, failure):
+    [check] = read_suite(write_suite(tmp_path, "speck64-96", "survives = 100")).checks
+    band = replace(some_attack.band, disclosures=repeats, horizons=[10_000] * len(repeats))
+    attack = replace(some_attack, traces=10_000, curve=[Point(first, 16, 128)], band=band)
+    survival = judge_survival(check, check.inputs, Attempts([attack], attack, []), None)
+    if failure is None:
+        assert survival.failure is None
+    else:
+        assert failure in survival.failure
+
+
 @pytest.mark.ci
 def test_a_late_cipher_is_found(tmp_path):
     write_speck(tmp_path / "code", turns_before=1500, turns_after=1000)

@@ -8,7 +8,7 @@ import leakbench as lb
 MUST_FAIL = """
 [[check]]
 variant = "speck64-96"  # it falls to about half as many
-survives = 300
+survives = 600
 
 [[check]]
 variant = "in-registers"  # unprotected, but no attack fits it under this model
@@ -16,8 +16,8 @@ power_model = "basic"
 survives = 500
 
 [[check]]
-variant = "aes32-masked"  # its shares meet in registers
-no_leak_in = 2000
+variant = "aes32-masked"  # its shares meet, and our own suite requires that leak in as many traces
+no_leak_in = 5000
 """
 
 UNCHANGED = """

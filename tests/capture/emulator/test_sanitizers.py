@@ -38,12 +38,12 @@ def need_sanitizers(folder):
 
 @pytest.fixture(scope="module", params=[[], ["-march=native"]], ids=["portable", "widest"])
 def driver(request, tmp_path_factory):
-    """tests/support/sanitizer_driver.c with the engine, for one width of vector."""
+    """tests/support/sanitizer_driver with the engine, for one width of vector."""
     folder = tmp_path_factory.mktemp("sanitizers")
     need_sanitizers(folder)
     capture = ROOT / "capture"
     sources = [
-        ROOT / "tests/support/sanitizer_driver.c",
+        *ROOT.glob("tests/support/sanitizer_driver/*.c"),
         capture / "adc.c",
         *capture.glob("emulator/lanes/*.c"),
         *capture.glob("emulator/arm/*.c"),

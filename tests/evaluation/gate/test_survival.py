@@ -43,7 +43,8 @@ def judge(tmp_path, some_attack):
         disclosures = [count for count, _ in repeats]
         horizons = [horizon for _, horizon in repeats]
         band = replace(some_attack.band, disclosures=disclosures, horizons=horizons)
-        return replace(some_attack, curve=[Point(first, 16, 128)], band=band)
+        traces = max([first, *horizons])
+        return replace(some_attack, traces=traces, curve=[Point(first, 16, 128)], band=band)
 
     def judge_runs(*runs_of_each_attack):
         results = [attack(*runs) for runs in runs_of_each_attack]
@@ -65,6 +66,12 @@ def test_every_attack_counts_and_not_only_the_strongest(judge):
     refuted = [49, (150, 200), (150, 200)]
     assert judge(refuted, [150]).failure is None
     assert "falls to 90" in judge(refuted, [90]).failure
+
+
+def test_the_median_run_says_whether_an_attack_fits(judge):
+    assert judge([5000, (200, 10_000), (250, 10_000)]).failure is None
+    lucky_at_first = judge([200, (5000, 10_000), (6000, 10_000)])
+    assert "took 5,000, so its leakage model hardly fits" in lucky_at_first.failure
 
 
 def test_a_pass_says_why_and_what_it_did_not_cover(cli, tmp_path):
@@ -92,21 +99,6 @@ def test_an_attack_that_works_only_very_late_earns_nothing(tmp_path, some_attack
     late = replace(some_attack, curve=[Point(5000, 16, 128)], band=None)
     survival = judge_survival(check, check.inputs, Attempts([late], late, []), None)
     assert "took 5,000, so its leakage model hardly fits" in survival.failure
-
-
-@pytest.mark.parametrize(
-    ("first", "repeats", "failure"),
-    [(5000, [200, 250], None), (200, [5000, 6000], "took 5,000, so its leakage model hardly fits")],
-)
-def test_the_median_run_says_whether_an_attack_fits(tmp_path, some_attack, first, repeats, failure):
-    [check] = read_suite(write_suite(tmp_path, "speck64-96", "survives = 100")).checks
-    band = replace(some_attack.band, disclosures=repeats, horizons=[10_000] * len(repeats))
-    attack = replace(some_attack, traces=10_000, curve=[Point(first, 16, 128)], band=band)
-    survival = judge_survival(check, check.inputs, Attempts([attack], attack, []), None)
-    if failure is None:
-        assert survival.failure is None
-    else:
-        assert failure in survival.failure
 
 
 @pytest.mark.ci

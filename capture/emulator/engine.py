@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import c_int64, c_uint32
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from .native import (
     WORD_BYTES,
     Device,
     Job,
+    Mark,
     ObserveCallback,
     Outcome,
     PeripheralCallback,
@@ -69,12 +70,22 @@ class Moment(NamedTuple):
         triggered: Whether the trigger is high.
         cycles: The cycles recorded so far in this request.
         reply_bytes: The bytes sent so far.
+        is_aside: Whether the instruction is in code that is set aside.
     """
 
     address: int
     triggered: bool
     cycles: int
     reply_bytes: int
+    is_aside: bool = False
+
+
+class MarkedCode(NamedTuple):
+    """C's `mark`: the addresses from `start` up to `stop`, and how they set code aside."""
+
+    start: int
+    stop: int
+    kind: Mark
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,7 @@ class Engine:
         baud: The host's rate, which the firmware's UART must match.
         power_model: What weighs its cycles.
         for_one_lane: Whether to be quick for a single lane, and not for many.
+        marks: The code whose cycles are left out of the traces.
 
     Attributes:
         chip: The peripherals as they are now. All lanes share them.
@@ -113,6 +125,7 @@ class Engine:
         baud: float,
         power_model: PowerModel,
         for_one_lane: bool = False,
+        marks: Sequence[MarkedCode] = (),
     ) -> None:
         self._board = board
         self._baud = baud
@@ -128,6 +141,7 @@ class Engine:
         self._weights, self._constants = power_model.in_c()
         self._timing = cortex_m.TimingInC(**asdict(power_model.timing))
         self._wiring = Wiring()
+        self._marks = np.array(marks, np.uint32)
         self._forked_from: tuple[Array, Array] | None = None
         on_peripheral = weakref.WeakMethod(self._on_peripheral)  # so that no cycle holds C's memory
         self._device = Device(
@@ -137,6 +151,8 @@ class Engine:
             constants=self._constants.ctypes.data,
             timing=ctypes.addressof(self._timing),
             wiring=ctypes.pointer(self._wiring),
+            marks=self._marks.ctypes.data,
+            mark_count=len(marks),
             peripheral=PeripheralCallback(lambda *access: on_peripheral()(*access)),  # pyright: ignore[reportOptionalCall]
             flash_start=board.flash_start,
             flash_bytes=flash_bytes,
@@ -207,9 +223,11 @@ class Engine:
     def as_callback(self, observer: Callable[[Moment], None]) -> object:
         """A job's `observe`, for a function whose errors are then raised by `serve`."""
 
-        def on_instruction(address: int, trigger: int, cycles: int, reply_bytes: int) -> bool:
+        def on_instruction(
+            address: int, trigger: int, aside: int, cycles: int, reply_bytes: int
+        ) -> bool:
             try:
-                observer(Moment(address, bool(trigger), cycles, reply_bytes))
+                observer(Moment(address, bool(trigger), cycles, reply_bytes, bool(aside)))
             except BaseException as error:
                 self._callback_error = error
                 return False

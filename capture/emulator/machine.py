@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from ...common.arrays import Array, as_row
 from ...firmware import Board
 from . import cortex_m
 from .chips import CHIPS, Chip
-from .engine import Engine, Moment, State
+from .engine import Engine, MarkedCode, Moment, State
 from .model import PowerModel
 from .model_files import bundled
 from .native import STATE_REGISTERS, WORD_BYTES
@@ -50,6 +50,7 @@ class Machine:
         baud: The host's rate, which the firmware's UART must match.
         clock_hz: The chip's clock, if it is not the board's usual one.
         power_model: What weighs and times its cycles; by default `basic`.
+        marks: The code whose cycles are left out of the traces.
 
     Attributes:
         state: All that it remembers. Keep it, and set it again, to go back to this moment.
@@ -63,9 +64,12 @@ class Machine:
         baud: float,
         clock_hz: float | None = None,
         power_model: PowerModel | None = None,
+        marks: Sequence[MarkedCode] = (),
     ) -> None:
         self.board = board
-        new_engine = functools.partial(Engine, flash, board, baud, power_model or bundled("basic"))
+        new_engine = functools.partial(
+            Engine, flash, board, baud, power_model or bundled("basic"), marks=marks
+        )
         self._engine = new_engine(for_one_lane=True)
         self.turns = Turns(self._engine, new_engine)
 

@@ -28,6 +28,16 @@ class Outcome(IntEnum):
     ASLEEP = 9
 
 
+class Mark(IntEnum):
+    """The kinds of mark on code that is set aside."""
+
+    NONE = 0
+    INLINED = 1
+    ENTRY = 2
+    BEGIN = 3
+    END = 4
+
+
 class Count(IntEnum):
     """The columns of a job's `counts`."""
 
@@ -39,7 +49,7 @@ class Count(IntEnum):
 
 
 PeripheralCallback = ctypes.CFUNCTYPE(c_int64, c_uint32, c_uint32, c_int, c_int, c_int)
-ObserveCallback = ctypes.CFUNCTYPE(c_int, c_uint32, c_int, c_int64, c_int64)
+ObserveCallback = ctypes.CFUNCTYPE(c_int, c_uint32, c_int, c_int, c_int64, c_int64)
 
 
 class Wiring(ctypes.Structure):
@@ -70,11 +80,13 @@ class Device(ctypes.Structure):
         ("constants", c_void_p),
         ("timing", c_void_p),
         ("wiring", POINTER(Wiring)),
+        ("marks", c_void_p),
         ("peripheral", PeripheralCallback),
         ("flash_start", c_uint32),
         ("flash_bytes", c_uint32),
         ("ram_start", c_uint32),
         ("ram_bytes", c_uint32),
+        ("mark_count", c_uint32),
     )
 
 

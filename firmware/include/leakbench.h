@@ -27,8 +27,18 @@ void lb_decrypt(lb_job *job);
 void lb_prepare(lb_job *job);
 void lb_finish(lb_job *job);
 
+/* Before each lb_set_key, and outside the trigger even when that is measured: where a masked key
+ * schedule shares the key. lb_set_key then works on those shares, and leaves its `key` unread. */
+void lb_share_key(const uint8_t *key, size_t bytes);
+
 /* Seeded by the host for each trace; always 0 under --rng off. Not a cryptographic generator. */
 uint32_t lb_random(void);
+
+/* Code between these two handles only public values, as when it unmasks a ciphertext. Leakage tests
+ * in the emulator set it aside, and say so. Each is one NOP; in assembly, a label that begins with
+ * lb_public_begin or lb_public_end does the same. */
+#define LB_PUBLIC_BEGIN() __asm__ volatile("lb_public_begin_%=: nop" : : : "memory")
+#define LB_PUBLIC_END() __asm__ volatile("lb_public_end_%=: nop" : : : "memory")
 
 /* Little-endian words at word-aligned addresses. */
 static inline uint32_t lb_load32(const uint8_t *bytes) {

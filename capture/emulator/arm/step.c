@@ -103,7 +103,8 @@ INLINE void send_lanes(engine *e, const instruction *op, lane_set lanes, uint32_
         running->pc = address;
         running->depth = depth;
     } else {
-        part(e, (group){lanes, address, running->context, depth, running->edges});
+        part(e,
+             (group){lanes, address, running->context, depth, running->edges, running->is_aside});
     }
 }
 
@@ -354,10 +355,14 @@ static void step(engine *e) {
         execute(e, op, context);
 }
 
+static uint32_t return_address(const engine *e, int lane) {
+    return e->registers[LR].lane[lane] & ~1u;
+}
+
 const core *arm_core(int64_t set) {
     static const core cores[] = {
-        [ARMV6_M] = {PC, SP, CONTEXT, sizeof(instruction), step},
-        [ARMV7E_M] = {PC, SP, CONTEXT, sizeof(instruction), step},
+        [ARMV6_M] = {PC, SP, CONTEXT, sizeof(instruction), step, return_address},
+        [ARMV7E_M] = {PC, SP, CONTEXT, sizeof(instruction), step, return_address},
     };
     return &cores[set];
 }

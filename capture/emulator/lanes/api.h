@@ -45,6 +45,20 @@ typedef struct {
     uint32_t lower_address, lower_value;   /* and the one that lowers it */
 } wiring;
 
+/* Code that is set aside: its cycles are left out of the traces. Where marks overlap, the later
+ * kind counts. */
+enum {
+    MARK_NONE,
+    MARK_INLINED, /* these instructions are aside, with any function that they call */
+    MARK_ENTRY,   /* a function starts here, and is aside until it returns */
+    MARK_BEGIN,   /* all is aside from here up to the next MARK_END that is reached */
+    MARK_END,
+};
+
+typedef struct {
+    uint32_t start, stop, kind;
+} mark;
+
 typedef struct core core;
 
 typedef struct {
@@ -53,11 +67,12 @@ typedef struct {
     const float *weights, *constants; /* in the order of terms.h */
     const void *timing;               /* the core's own structure */
     const wiring *wiring;
+    const mark *marks;
     /* Any access that is not to flash, RAM or the wiring. `trigger` is the pin's level, and
      * `by_all` says whether every lane makes this access now. It returns the value read, or the
      * pin's level after a write, or a negative number if it fails. */
     int64_t (*peripheral)(uint32_t address, uint32_t value, int is_write, int trigger, int by_all);
-    uint32_t flash_start, flash_bytes, ram_start, ram_bytes;
+    uint32_t flash_start, flash_bytes, ram_start, ram_bytes, mark_count;
 } device;
 
 /* Requests, and room for what comes of them. Each array has a row for each request, and all but
@@ -75,7 +90,7 @@ typedef struct {
     const int32_t *slots; /* [capacity], the place of each cycle in `words`, or -1 */
     /* Unless NULL, it is called before each recorded instruction of a single lane. It returns 0 if
      * it fails. */
-    int (*observe)(uint32_t address, int trigger, int64_t cycles, int64_t reply_bytes);
+    int (*observe)(uint32_t address, int trigger, int aside, int64_t cycles, int64_t reply_bytes);
     int64_t request_bytes, reply_limit, window_limit, capacity, word_cycles;
     int64_t first_trace;     /* the number of row 0, for its noise */
     int64_t budget;          /* the most instructions for one call of engine_serve */

@@ -19,6 +19,8 @@ struct core {
     /* Runs one instruction of the running group, whose lanes are selected. It must move the group
      * on, or else part it or fail. */
     void (*step)(engine *e);
+    /* Where a function that a lane has just entered will return to. */
+    uint32_t (*return_address)(const engine *e, int lane);
 };
 
 /* Lanes that are about to run the same instruction in the same way. */
@@ -28,6 +30,7 @@ typedef struct {
     uint16_t context; /* whatever else the core needs to be the same in all of them */
     uint8_t depth;    /* calls less returns. It only decides which group runs first */
     uint8_t edges;    /* of the trigger, so it is odd while that is high */
+    bool is_aside;    /* whether it is in code that is set aside */
 } group;
 
 /* One word of RAM. The sets have an entry for each of its bytes. */
@@ -100,6 +103,10 @@ struct engine {
     lane_set finished;   /* those that wait for input, or have recorded enough */
     bool has_news;       /* whether this instruction may have changed either, or failed */
 
+    uint8_t aside_reason[MOST_LANES];   /* the MARK_ under which each lane is aside */
+    uint32_t aside_address[MOST_LANES]; /* where it returns to, or its last inlined instruction */
+    int aside_count;
+
     group running;
     uint32_t address; /* of the instruction that is running */
     int outcome;
@@ -121,6 +128,11 @@ void part(engine *e, group parting);
 
 /* Lets the group that is furthest behind run. Returns false if no lane is left. */
 bool choose_group(engine *e);
+
+/* aside.c */
+
+/* Notes which running lanes are aside at their next instruction. If only some are, they wait. */
+void follow_marks(engine *e);
 
 /* memory.c. Each access is by the selected lanes, and of 1, 2 or 4 bytes. */
 

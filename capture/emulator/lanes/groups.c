@@ -10,8 +10,8 @@
 /* The lower, the sooner it runs. Groups of equal rank differ in nothing but their lanes. */
 INLINE uint64_t rank(const group *g) {
     uint8_t shallowness = INT8_MAX - g->depth; /* a lane may return more often than it has called */
-    return (uint64_t)g->edges << 56 | (uint64_t)shallowness << 48 | (uint64_t)g->pc << 16 |
-           g->context;
+    uint64_t place = g->pc | g->is_aside;      /* every address of code is even */
+    return (uint64_t)g->edges << 56 | (uint64_t)shallowness << 48 | place << 16 | g->context;
 }
 
 void part(engine *e, group parting) {

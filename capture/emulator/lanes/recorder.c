@@ -150,17 +150,24 @@ void end_traces(engine *e) {
     }
 }
 
+void clear_buses(engine *e, lane_set lanes) {
+    recorder *r = &e->recorder;
+    selection clearing;
+    select_lanes(&clearing, lanes);
+    for (int latch = 0; latch < LATCHES; latch++)
+        assign_constant(&clearing, &r->latches[latch], 0);
+}
+
 /* Nothing is tracked while the trigger is low, so a window starts with its buses at 0. */
 void open_window(engine *e, lane_set lanes) {
     recorder *r = &e->recorder;
-    selection opening;
-    select_lanes(&opening, lanes);
-    for (int latch = 0; latch < LATCHES; latch++)
-        assign_constant(&opening, &r->latches[latch], 0);
+    clear_buses(e, lanes);
     EACH_LANE (lane, lanes) {
         r->ahead[0][lane / LANES][lane % LANES] = 0;
         r->ahead[1][lane / LANES][lane % LANES] = 0;
     }
+    selection opening;
+    select_lanes(&opening, lanes);
     const row *sp = &e->registers[e->device.core->sp_register];
     assign(&opening, &r->entry_sp, sp);
     assign(&opening, &r->lowest_sp, sp);

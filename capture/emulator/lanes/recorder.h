@@ -17,6 +17,7 @@ void deliver_tile(engine *e);
 void begin_traces(engine *e);
 void end_traces(engine *e);
 
+void clear_buses(engine *e, lane_set lanes);
 void open_window(engine *e, lane_set lanes);
 void close_window(engine *e, lane_set lanes);
 

@@ -11,6 +11,8 @@ static void start_lanes(engine *e, const int64_t rows[MOST_LANES]) {
     e->outcome = OUTCOME_RUNNING;
     e->running.lanes = 0;
     e->waiting_count = 0;
+    e->aside_count = 0;
+    memset(e->aside_reason, MARK_NONE, sizeof e->aside_reason);
     for (int lane = 0; lane < MOST_LANES; lane++) {
         if (rows[lane] < 0)
             continue;
@@ -65,7 +67,8 @@ static void take_news(engine *e) {
 static bool tell_observer(engine *e) {
     const progress *request = &e->progress[first_lane(e->running.lanes)];
     int64_t cycles = request->cycles_delivered + e->recorder.used;
-    return e->job->observe(e->address, is_triggered(&e->running), cycles, request->bytes_sent);
+    const group *g = &e->running;
+    return e->job->observe(e->address, is_triggered(g), g->is_aside, cycles, request->bytes_sent);
 }
 
 INLINE void follow_stack(engine *e) {
@@ -84,9 +87,12 @@ static int run(engine *e) {
         e->address = e->running.pc;
         if (budget == 0)
             return OUTCOME_HUNG;
+        if (e->device.mark_count)
+            follow_marks(e);
         if (e->active.lanes != e->running.lanes)
             select_lanes(&e->active, e->running.lanes);
-        bool records = job->counts && (is_triggered(&e->running) || job->ignores_trigger);
+        bool is_measured = is_triggered(&e->running) && !e->running.is_aside;
+        bool records = job->counts && (is_measured || job->ignores_trigger);
         e->recorder.is_on = records;
         e->recorder.terms_weighed = records ? e->recorder.terms_of_model : 0;
         if (records && job->observe && !tell_observer(e))

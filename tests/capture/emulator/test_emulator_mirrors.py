@@ -23,7 +23,10 @@ def test_structures(c_type):
     assert structure_mismatches(STRUCTURES[c_type], HEADER, c_type) == ""
 
 
-@pytest.mark.parametrize(("enum", "prefix"), [(native.Outcome, "OUTCOME"), (native.Count, "COUNT")])
+@pytest.mark.parametrize(
+    ("enum", "prefix"),
+    [(native.Outcome, "OUTCOME"), (native.Count, "COUNT"), (native.Mark, "MARK")],
+)
 def test_enums(enum, prefix):
     constants = {f"{prefix}_{member.name}": member for member in enum}
     assert constant_mismatches(constants, HEADER) == ""

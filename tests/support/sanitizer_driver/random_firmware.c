@@ -24,8 +24,9 @@ static int64_t random_peripheral(uint32_t address, uint32_t value, int is_write,
     return is_write ? below(2) : random_word();
 }
 
-static int random_observer(uint32_t address, int trigger, int64_t cycles, int64_t reply_bytes) {
-    (void)address, (void)trigger, (void)cycles, (void)reply_bytes;
+static int random_observer(uint32_t address, int trigger, int aside, int64_t cycles,
+                           int64_t reply_bytes) {
+    (void)address, (void)trigger, (void)aside, (void)cycles, (void)reply_bytes;
     return !one_in(1000);
 }
 

@@ -40,6 +40,8 @@ class Cipher:
             the values inside the cipher, for leakage models and specific t-tests.
         nonce_bytes: The length of the nonce; 0 for a block cipher.
         tag_bytes: The length of the tag; 0 for a block cipher.
+        ciphertext_bytes: The length of the ciphertext, where that is not the plaintext's. It is 0
+            for a hash, whose output is its tag.
 
     Example:
         >>> import leakbench as lb
@@ -59,6 +61,7 @@ class Cipher:
     intermediates: Callable[[Array, Array], Batch]
     nonce_bytes: int = 0
     tag_bytes: int = 0
+    ciphertext_bytes: int | None = None
 
     @property
     def authenticated(self) -> bool:
@@ -73,7 +76,17 @@ class Cipher:
     @property
     def public_input(self) -> str:
         """The field of a set that meets the key first: `nonce` or `plaintext`."""
-        return "nonce" if self.authenticated else "plaintext"
+        return "nonce" if self.authenticated and self.nonce_bytes else "plaintext"
+
+    def output_bytes(self, message_bytes: int) -> int:
+        """The length of the ciphertext and the tag together.
+
+        Args:
+            message_bytes: The length of the plaintext.
+        """
+        if self.ciphertext_bytes is None:
+            return message_bytes + self.tag_bytes
+        return self.ciphertext_bytes + self.tag_bytes
 
     def encrypt(
         self, key: Any, plaintext: Any, nonce: Any = b"", associated_data: Any = b""
@@ -241,7 +254,13 @@ class Cipher:
         return rows.astype(np.uint8, copy=False)
 
 
-def no_cipher(key_bytes: int = 16, data_bytes: int = 16, nonce_bytes: int = 0) -> Cipher:
+def no_cipher(
+    key_bytes: int = 16,
+    data_bytes: int = 16,
+    nonce_bytes: int = 0,
+    tag_bytes: int = 0,
+    ciphertext_bytes: int | None = None,
+) -> Cipher:
     """The cipher `none`: the lengths of a target's inputs, with no reference for its output."""
     return Cipher(
         name=NO_CIPHER,
@@ -250,6 +269,8 @@ def no_cipher(key_bytes: int = 16, data_bytes: int = 16, nonce_bytes: int = 0) -
         operation=_cannot_compute,
         intermediates=_cannot_compute,
         nonce_bytes=nonce_bytes,
+        tag_bytes=tag_bytes,
+        ciphertext_bytes=ciphertext_bytes,
     )
 
 

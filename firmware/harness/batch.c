@@ -84,7 +84,7 @@ uint8_t batch_run(const uint8_t *request, size_t bytes, uint32_t *digest) {
         choose(&batch, trace, MASKS, 1, no_masks, masks, SEED_BYTES);
         random_seed(masks, SEED_BYTES);
         session.queued_bytes = data_bytes;
-        if (status || (status = session_run(false)))
+        if (status || (status = session_run(ENCRYPT)))
             return status;
         *digest = crc32(*digest, session.data, session.output_bytes);
     }

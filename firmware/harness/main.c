@@ -31,13 +31,29 @@ static void reply_from(size_t offset) {
         serial_reply(session.data + offset, left < REPLY_LIMIT ? left : REPLY_LIMIT);
 }
 
-static uint8_t run(request in, bool decrypt, unsigned times) {
+static uint8_t run(request in, operation measured, unsigned times) {
     uint8_t status = queue(in);
-    while (!status && !(status = session_run(decrypt)) && times-- > 1)
+    while (!status && !(status = session_run(measured)) && times-- > 1)
         session.queued_bytes = LB_DATA_BYTES;
     if (!status)
         reply_from(0);
     return status;
+}
+
+/* Its reply has one length whatever the tag: the plaintext or zeros, then 1 if the tag is right. */
+static uint8_t decrypt_with_verdict(request in) {
+    if (!LB_TAG_BYTES)
+        return STATUS_UNSUPPORTED;
+    uint8_t status = queue(in);
+    size_t bytes = session.queued_bytes - LB_TAG_BYTES;
+    if (status == STATUS_OK)
+        status = session_run(DECRYPT);
+    if (status != STATUS_OK && status != STATUS_TAG)
+        return status;
+    session.data[bytes] = status == STATUS_OK;
+    session.output_bytes = bytes + 1;
+    reply_from(0);
+    return STATUS_OK;
 }
 
 /* Takes a seed with a leading length byte off the front of the request. */
@@ -61,7 +77,7 @@ static uint8_t combined(request in) {
         in.data += bytes;
         in.bytes -= bytes;
     }
-    return !status && in.subcommand & 1 ? run(in, false, 1) : status;
+    return !status && in.subcommand & 1 ? run(in, ENCRYPT, 1) : status;
 }
 
 static uint8_t describe(uint8_t command) {
@@ -98,11 +114,17 @@ static uint8_t handle(request in) {
     case 'k':
         return session_set_key(in.data, in.bytes);
     case 'p':
-        return run(in, false, 1);
+        return run(in, ENCRYPT, 1);
     case 'u':
-        return run(in, true, 1);
+        return run(in, DECRYPT, 1);
+    case 'U':
+        return decrypt_with_verdict(in);
+    case 'K':
+        return session_store_key(in.data, in.bytes);
+    case 'P':
+        return run(in, SET_KEY, 1);
     case 'f':
-        return LB_TAG_BYTES ? STATUS_UNSUPPORTED : run(in, false, repeats);
+        return LB_TAG_BYTES ? STATUS_UNSUPPORTED : run(in, ENCRYPT, repeats);
     case 's':
         if (in.bytes != 2)
             return STATUS_LENGTH;

@@ -16,6 +16,7 @@ from ...common import native
 from ...common.errors import BenchError, choose, unknown
 from ...common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
+from .glue import Glue
 from .image import Image
 from .toolchain import OPTIMISATIONS, Toolchain, get_toolchain, run_tool
 from .variant import ELF_SUFFIX, FIRMWARE_FOLDER, Variant, require_sources
@@ -44,6 +45,7 @@ _COMMON_FLAGS = (
 _LINK_FLAGS = ("-T", "image.ld", "-Wl,-e,reset", "-Wl,--gc-sections", "-g", "-o", "image.elf")
 
 _DIGEST_DIGITS = 16
+_LONGEST_SELECTABLE_KEY = 32
 _IDENTITY_LIMIT = 56
 """An image's identity must fit one reply: REPLY_LIMIT in the harness's main.c."""
 
@@ -110,6 +112,8 @@ def _compile(
     # The harness is the same at every level, so only the variant's code differs between builds.
     harness_flags = ["-Os", *size_flags, *_board_flags(board, protocol)]
     variant_sources = [source.absolute() for source in variant.sources]
+    if variant.glue is not None:
+        variant_sources.append(_glue_file(variant.glue))
     harness_sources = _harness_sources(board, protocol)
     variant_folders = [folder.absolute() for folder in variant.include] + [_HEADERS]
     linker_script = _linker_script(board)
@@ -144,6 +148,16 @@ def _compile(
     )
 
 
+def _glue_file(glue: Glue) -> Path:
+    """The glue's source, in the cache. It stays there, so that a report can quote its lines."""
+    text = glue.source()
+    folder = cache_folder() / "glue" / _digest([text.encode()])
+    if not folder.is_dir():
+        with building(folder) as scratch:
+            (scratch / "glue.c").write_text(text)
+    return folder / "glue.c"
+
+
 def _define_flags(macros: Iterable[str]) -> list[str]:
     return [f"-D{macro}" for macro in macros]
 
@@ -155,19 +169,24 @@ def _include_flags(folders: Iterable[Path]) -> list[str]:
 def _size_flags(variant: Variant, chosen: Cipher | None) -> list[str]:
     """The lengths of the cipher's inputs and outputs, which the harness and the variant share."""
     cipher = variant.cipher()
-    # Bit n - 1 says that a key of n bytes is allowed.
     key_lengths = {get_cipher(name).key_bytes for name in variant.ciphers}
-    if chosen is not None and not cipher.has_reference:
-        cipher = chosen
-        key_lengths = {chosen.key_bytes}
-    key_sizes = sum(1 << (length - 1) for length in key_lengths)
-    return [
+    if not cipher.has_reference:
+        cipher = chosen or cipher
+        key_lengths = {cipher.key_bytes}
+    # Bit n - 1 says that a key of n bytes is allowed, beside one of LB_KEY_BYTES.
+    key_sizes = sum(
+        1 << (length - 1) for length in key_lengths if 1 <= length <= _LONGEST_SELECTABLE_KEY
+    )
+    flags = [
         f"-DLB_KEY_BYTES={cipher.key_bytes}",
         f"-DLB_KEY_SIZES={key_sizes:#x}u",
         f"-DLB_DATA_BYTES={cipher.data_bytes}",
         f"-DLB_NONCE_BYTES={cipher.nonce_bytes}",
         f"-DLB_TAG_BYTES={cipher.tag_bytes}",
     ]
+    if cipher.ciphertext_bytes is not None:
+        flags.append(f"-DLB_CIPHERTEXT_BYTES={cipher.ciphertext_bytes}")
+    return flags
 
 
 def _major_version(protocol: str) -> str:

@@ -5,9 +5,12 @@ The bundled variants and the user's own are read alike. docs/firmware.md explain
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from ...ciphers import NO_CIPHER
 from ...common.errors import InputError
 from ...common.settings import Texts, as_list, parse, read_toml
+from .glue.function import read_function
 from .variant import IMAGE_SUFFIXES, VERILOG_SUFFIX, Variant
 
 _FOLDER_DESCRIPTION = "variant.toml"
@@ -28,6 +31,7 @@ class Description:
     defines: Texts | None = None
     countermeasures: Texts | None = None
     top: str | None = None
+    function: dict[str, Any] | None = None
     summary: str = "your own"
 
 
@@ -60,15 +64,21 @@ def read_description(path: Path, cipher: str | None = None) -> Variant:
     else:
         sources = [folder / source for source in as_list(keys.sources)]
     _require_one_kind(sources, path)
+    glue = None
+    usual_cipher = _DEFAULT_CIPHER
+    if keys.function is not None:
+        glue = read_function(keys.function, f"[function] of {path}")
+        usual_cipher = NO_CIPHER
     return Variant(
         name=keys.name or _default_name(path),
-        ciphers=tuple(as_list(keys.cipher or cipher or _DEFAULT_CIPHER)),
+        ciphers=tuple(as_list(keys.cipher or cipher or usual_cipher)),
         sources=tuple(sources),
         summary=keys.summary,
         defines=tuple(as_list(keys.defines)),
         include=tuple(folder / name for name in as_list(keys.include)),
         countermeasures=tuple(as_list(keys.countermeasures)),
         top=keys.top,
+        glue=glue,
     )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...ciphers import Cipher, get_cipher, no_cipher
 from ...common.errors import InputError, unknown
+from .glue import Glue
 
 COUNTERMEASURES = ("masking", "shuffling", "delays")
 VERILOG_SUFFIX = ".v"
@@ -36,6 +37,8 @@ class Variant:
         countermeasures: Any of `masking`, `shuffling` and `delays`. They tell an evaluation which
             attacks to try.
         top: A core's top module. By default it is the one that no other module instantiates.
+        glue: What calls code that does not implement `leakbench.h`. It is set for a folder in
+            NIST's format, and for a description that has a `[function]`.
 
     Raises:
         InputError: The ciphers or the sources are missing, or a countermeasure is unknown.
@@ -59,6 +62,7 @@ class Variant:
     include: tuple[Path, ...] = ()
     countermeasures: tuple[str, ...] = ()
     top: str | None = None
+    glue: Glue | None = None
 
     def __post_init__(self) -> None:
         # Paths may be given as text. The class is frozen, so plain assignment would fail.
@@ -130,6 +134,13 @@ class Variant:
                 f"The cipher none is for firmware, and {self.name} is a core, whose ports are read "
                 "by its cipher. Name that cipher; docs/add-a-cipher.md says how to add one."
             )
+        if self.glue is not None:
+            stand_in = self.glue.stand_in()
+            if key is not None and len(key) != stand_in.key_bytes:
+                raise InputError(
+                    f"{self.name} takes {stand_in.key_bytes} bytes of key, not {len(key)}."
+                )
+            return stand_in
         own = get_cipher(self.ciphers[0])
         key_bytes = own.key_bytes if key is None else len(key)
         return no_cipher(key_bytes, own.data_bytes)

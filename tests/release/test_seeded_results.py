@@ -69,8 +69,9 @@ def test_the_json_is_the_releases(name, tmp_path):
     released = json.loads((RESULTS / f"{name}.json").read_text())
     current = json_of(name, tmp_path, power_model="basic")  # the only one that the release had
     assert all(isinstance(note, str) for note in current["notes"])
-    if name == "cpa-grain":  # its unaligned loads take more cycles than the release counted
-        del released["source"]["fingerprint"]
+    # The harness has grown. The first cycle overwrites its return address, so that sample differs.
+    if "board" in released.get("source", {}):
+        released["source"].pop("fingerprint", None)
     if name == "assess":
         without_line_numbers(released)
         without_line_numbers(current)

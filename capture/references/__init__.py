@@ -1,0 +1,1 @@
+"""What outputs are checked against where we have no reference cipher."""

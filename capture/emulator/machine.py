@@ -51,6 +51,7 @@ class Machine:
         clock_hz: The chip's clock, if it is not the board's usual one.
         power_model: What weighs and times its cycles; by default `basic`.
         marks: The code whose cycles are left out of the traces.
+        rng_seed: The seed of the chip's generator of random numbers. With None it gives zeros.
 
     Attributes:
         state: All that it remembers. Keep it, and set it again, to go back to this moment.
@@ -65,8 +66,11 @@ class Machine:
         clock_hz: float | None = None,
         power_model: PowerModel | None = None,
         marks: Sequence[MarkedCode] = (),
+        rng_seed: int | None = 0,
     ) -> None:
         self.board = board
+        self._rng_seed = rng_seed
+        self._has_drawn_randomness = False
         new_engine = functools.partial(
             Engine, flash, board, baud, power_model or bundled("basic"), marks=marks
         )
@@ -84,6 +88,11 @@ class Machine:
     def chip(self) -> Chip:
         """The model of its peripherals."""
         return self.state.chip
+
+    @property
+    def has_drawn_randomness(self) -> bool:
+        """Whether the firmware has read the chip's generator of random numbers so far."""
+        return self._has_drawn_randomness
 
     def send(
         self,
@@ -120,8 +129,12 @@ class Machine:
             stack_bytes=int(recording.stack_bytes[0]),
         )
 
-    def record(self, requests: Array, keep: Keep) -> Recording:
-        """Serve each row of `requests` in turn. After an error, the state is as it was before."""
+    def record(self, requests: Array, keep: Keep, first_trace: int = 0) -> Recording:
+        """Serve each row of `requests` in turn. After an error, the state is as it was before.
+
+        `first_trace` is the number of the first row. The words that the chip's generator gives
+        during a request depend on that request's number.
+        """
         recording, self.state = self.turns.serve(self.state, requests, keep)
         self._engine.fork(self.state)  # which is the engine that `read` asks
         return recording

@@ -25,6 +25,9 @@ class Board:
         programmer: The class in `chipwhisperer.programmers` that writes its flash.
         reset_seconds: How long the lab bench waits at each step of a reset.
         power_model: The emulator's default: that fitted to this chip, or to its nearest relative.
+        ccm_start: The first address of the core-coupled memory, a second RAM; 0 without one.
+        ccm_kib: Its size, in KiB.
+        ccm_runs_code: Whether the core can fetch instructions from it.
     """
 
     name: str
@@ -42,6 +45,9 @@ class Board:
     programmer: str = "STM32FProgrammer"
     reset_seconds: float = 0.05
     power_model: str = "stm32f3"
+    ccm_start: int = 0
+    ccm_kib: int = 0
+    ccm_runs_code: bool = False
 
 
 BOARDS = [
@@ -55,6 +61,9 @@ BOARDS = [
         trigger_pin=12,
         aliases=("CW308_STM32F3",),
         defines=("UART_FUNCTION=7",),
+        ccm_start=0x1000_0000,
+        ccm_kib=8,
+        ccm_runs_code=True,
     ),
     Board(
         name="CWNANO",
@@ -76,6 +85,8 @@ BOARDS = [
         ram_kib=128,
         trigger_pin=12,
         defines=("UART_FUNCTION=7", "STM32F4"),
+        ccm_start=0x1000_0000,
+        ccm_kib=64,
     ),
     Board(
         name="CWHUSKY",

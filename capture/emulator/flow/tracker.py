@@ -45,12 +45,16 @@ class Value:
         address: The instruction that computed it. None for an input, or for bytes that a load only
             put side by side.
         triggered: Whether the trigger was high when it was made.
+        aside: Whether it was made in code that is set aside.
+        cycle: The cycles of its request that had passed when it was made.
     """
 
     origins: int
     parents: Sequence["Value"] = ()
     address: int | None = None
     triggered: bool = False
+    aside: bool = False
+    cycle: int = 0
 
 
 class Tracker:
@@ -66,8 +70,7 @@ class Tracker:
         self._registers: list[Value | None] = [None] * REGISTER_COUNT
         self._memory: dict[int, Value | None] = {}
         self._effects: dict[int, Effect] = {}
-        self._address = 0
-        self._triggered = False
+        self._moment = Moment(address=0, triggered=False, cycles=0, reply_bytes=0)
         self._conditional = range(0)  # the addresses that the last IT governs
         self._awaited: Value | None = None
         self._awaited_bytes = b""
@@ -80,6 +83,10 @@ class Tracker:
         """
         self._awaited = Value(origin)
         self._awaited_bytes = content
+
+    def mark_input(self, address: int, size: int, origin: int) -> None:
+        """Take what these bytes of RAM hold now for an input."""
+        self._store(range(address, address + size), Value(origin))
 
     def values_of(self, content: bytes) -> list[Value]:
         """The values of every place in RAM that holds these bytes."""
@@ -101,8 +108,7 @@ class Tracker:
         if self._awaited is not None and self._last_store:
             self._look_for_input()
         address = moment.address
-        self._address = address
-        self._triggered = moment.triggered
+        self._moment = moment
         if address not in self._conditional:
             self._conditional = range(0)
 
@@ -193,14 +199,23 @@ class Tracker:
         parents = [operand for operand in operands if operand]
         if not parents:
             return None
-        result = Value(_origins_of(parents), parents, self._address, self._triggered)
+        now = self._moment
+        result = Value(
+            _origins_of(parents), parents, now.address, now.triggered, now.is_aside, now.cycles
+        )
         self.computed.append(result)
         return result
 
     def _load(self, address: int, size: int) -> Value | None:
         parts = self._values_at(address, size)
         if len(parts) > 1:
-            return Value(_origins_of(parts), parts, None, all(part.triggered for part in parts))
+            return Value(
+                _origins_of(parts),
+                parts,
+                triggered=all(part.triggered for part in parts),
+                aside=all(part.aside for part in parts),
+                cycle=max(part.cycle for part in parts),
+            )
         return parts[0] if parts else None
 
     def _values_at(self, address: int, size: int) -> list[Value]:

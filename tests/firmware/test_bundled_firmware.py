@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from conftest import in_ci
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from emulated_firmware import connect
 from vectors import known_answers
 
@@ -13,7 +15,9 @@ FIRMWARE = [
     for name, variant in VARIANTS.items()
     if variant.cipher().has_reference and not variant.hardware
 ]
-PROTECTED = [name for name in FIRMWARE if VARIANTS[name].countermeasures]
+PROTECTED_AES = [
+    name for name in FIRMWARE if name.startswith("aes") and VARIANTS[name].countermeasures
+]
 OTHER_BOARDS = [board.name for board in BOARDS if board.name != DEFAULT_BOARD]
 
 # Only every so many answers are tried, to save time.
@@ -24,7 +28,6 @@ DECRYPTION_STRIDE = 5
 def check_answers(data, name, cc, stride):
     variant = VARIANTS[name]
     random = np.random.default_rng(0)
-    only_encrypts = name in PROTECTED and name.startswith("aes")
     for cipher in variant.ciphers:
         target, _ = connect(name, cipher, cc=cc)
         for number, answer in enumerate(known_answers(data, cipher)[::stride]):
@@ -34,7 +37,7 @@ def check_answers(data, name, cc, stride):
                 check_encryption(target, answer)
                 target.seed(bytes(16))  # turns the generator off
             check_encryption(target, answer)
-            if not only_encrypts and number % DECRYPTION_STRIDE == 0:
+            if number % DECRYPTION_STRIDE == 0:
                 plaintext = target.decrypt(answer.output, answer.nonce, answer.associated_data)
                 assert plaintext == answer.plaintext
 
@@ -52,6 +55,23 @@ def test_known_answers_in_the_emulator(data, name, cc):
 @pytest.mark.parametrize("name", FIRMWARE)
 def test_every_known_answer(data, name, cc):
     check_answers(data, name, cc, stride=1)
+
+
+@pytest.mark.parametrize("board", [DEFAULT_BOARD, *map(in_ci, OTHER_BOARDS)])
+@pytest.mark.parametrize("name", PROTECTED_AES)
+def test_protected_aes_agrees_with_openssl_both_ways(name, board, cc):
+    random = np.random.default_rng(1)
+    target, _ = connect(name, board=board, cc=cc)
+    # One device takes keys of every length in turn, so nothing of the last key may be relied on.
+    for key_bytes in (32, 16, 24, 32, 24, 16):
+        key = random.bytes(key_bytes)
+        openssl = Cipher(algorithms.AES(key), modes.ECB())
+        target.set_key(key)
+        for seed in (random.bytes(16), bytes(16), random.bytes(16)):
+            target.seed(seed)
+            block = random.bytes(16)
+            assert target.decrypt(block) == openssl.decryptor().update(block)
+            assert target.encrypt(block) == openssl.encryptor().update(block)
 
 
 @pytest.mark.parametrize("board", OTHER_BOARDS)

@@ -27,6 +27,10 @@ static inline uint32_t aes_mix_column(uint32_t column) {
     return aes_double(pairs) ^ below ^ lb_rotate_right(pairs, 16);
 }
 
+static inline uint32_t aes_inverse_mix_column(uint32_t column) {
+    return aes_mix_column(column ^ aes_double(aes_double(column ^ lb_rotate_right(column, 16))));
+}
+
 /* Four look-ups: row 0 of a, row 1 of b, row 2 of c and row 3 of d, which is also ShiftRows. */
 __attribute__((always_inline)) static inline uint32_t
 aes_substitute(const uint8_t *box, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {

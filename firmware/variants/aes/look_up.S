@@ -1,8 +1,9 @@
 /* aes_look_up(data, offsets, masks, table): the one pass of masked.c that handles both shares.
+ * It does 16 bytes, and aes_look_up_word does the key schedule's 4 in the same way.
  * The table has a word for each entry. ARMv6-M, so it runs on every board.
  *
  * All that one byte's look-up computes is together independent of x, thanks to `in` and `out`. But
- * all 16 indices carry the same mask, and so do all 16 entries, so no two of either may meet:
+ * all indices carry the same mask, and so do all entries, so no two of either may meet:
  *   - Only r4 ever holds one, and it no longer does when the byte is stored. That store and the
  *     loads around it put other values on the operand, result, address and load buses.
  *   - No index passes the shifter, which would keep it. Its two shares are scaled instead.
@@ -10,12 +11,14 @@
  */
     .syntax unified
     .thumb
-    .section .text.aes_look_up, "ax", %progbits
-    .global aes_look_up
-    .type aes_look_up, %function
-aes_look_up:
+
+    .macro look_up name, places:vararg
+    .section .text.\name, "ax", %progbits
+    .global \name
+    .type \name, %function
+\name:
     push {r4, r5, lr}
-    .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    .irp i, \places
     ldrb r4, [r0, #\i]          /* r4: x ^ own mask */
     ldrb r5, [r1, #\i]          /* r5: own mask ^ in */
     lsls r4, r4, #2
@@ -27,4 +30,8 @@ aes_look_up:
     strb r4, [r0, #\i]
     .endr
     pop {r4, r5, pc}
-    .size aes_look_up, . - aes_look_up
+    .size \name, . - \name
+    .endm
+
+    look_up aes_look_up, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    look_up aes_look_up_word, 0, 1, 2, 3

@@ -2,7 +2,7 @@
  *
  * The linear layers run on one share at a time. For the S-boxes the state's masks are swapped for
  * one byte `in`, under which a table was recomputed: table[x ^ in] = S(x) ^ out. The result gets a
- * fresh mask for each byte at once. The key schedule itself is not masked; it runs in lb_set_key.
+ * fresh mask for each byte at once. Only the hardened variant masks the key schedule itself.
  */
 #define LB_PASS_STACK_BYTES 80 /* its passes need less than the default */
 
@@ -23,7 +23,6 @@ typedef uint32_t table_entry;
 typedef uint8_t table_entry;
 #endif
 
-static aes_schedule schedule;
 static share shares[2];
 static uint32_t table[256 * sizeof(table_entry) / 4], fresh[4];
 static table_entry mask_in, mask_out; /* when hardened, no other variable shares their words */
@@ -40,34 +39,54 @@ LB_PASS aes_look_up(uint8_t *data, const uint8_t *offsets, const uint8_t *masks,
 }
 #endif
 
-void lb_set_key(const uint8_t *key, size_t bytes) {
-    aes_expand_key(&schedule, key, bytes);
-}
-
-/* It handles secrets, so its stack must lie where lb_prepare can wipe it. */
-LB_PASS share_inputs(const lb_job *job) {
-    for (unsigned i = 0; i < 4 * (schedule.rounds + 1); i++)
-        shares[0].keys[i] = schedule.words[i] ^ (shares[1].keys[i] = lb_random());
-    for (int i = 0; i < 4; i++)
-        shares[0].state[i] = lb_load32(job->data + 4 * i) ^ (shares[1].state[i] = lb_random());
-}
-
-void lb_prepare(lb_job *job) {
-    share_inputs(job);
-    LB_WIPE_STACK();
-}
-
-void lb_finish(lb_job *job) {
-    for (int i = 0; i < 4; i++)
-        lb_store32(job->data + 4 * i, shares[0].state[i] ^ shares[1].state[i]);
-}
-
 LB_PASS recompute_table(void) {
     uint32_t random = lb_random();
     uint8_t in = random, out = random >> 8;
     mask_in = in, mask_out = out;
     for (unsigned x = 0; x < 256; x++)
         ((table_entry *)table)[x ^ in] = aes_sbox[x] ^ out;
+}
+
+/* The inverse S-box takes S(x) to x, so its table needs no second list in flash. */
+LB_PASS recompute_inverse_table(void) {
+    uint32_t random = lb_random();
+    uint8_t in = random, out = random >> 8;
+    mask_in = in, mask_out = out;
+    for (unsigned x = 0; x < 256; x++)
+        ((table_entry *)table)[aes_sbox[x] ^ in] = x ^ out;
+}
+
+/* Either branch has lb_set_key, schedule.rounds, and share_round_keys to fill shares[].keys. */
+#ifdef LB_HARDENED
+#include "masked_schedule.h"
+#else
+static aes_schedule schedule;
+
+void lb_set_key(const uint8_t *key, size_t bytes) {
+    aes_expand_key(&schedule, key, bytes);
+}
+
+static void share_round_keys(void) {
+    for (unsigned i = 0; i < 4 * (schedule.rounds + 1); i++)
+        shares[0].keys[i] = schedule.words[i] ^ (shares[1].keys[i] = lb_random());
+}
+#endif
+
+/* It handles unmasked data, so its stack must lie where lb_prepare can wipe it. */
+LB_PASS share_block(const lb_job *job) {
+    for (int i = 0; i < 4; i++)
+        shares[0].state[i] = lb_load32(job->data + 4 * i) ^ (shares[1].state[i] = lb_random());
+}
+
+void lb_prepare(lb_job *job) {
+    share_round_keys();
+    share_block(job);
+    LB_WIPE_STACK();
+}
+
+void lb_finish(lb_job *job) {
+    for (int i = 0; i < 4; i++)
+        lb_store32(job->data + 4 * i, shares[0].state[i] ^ shares[1].state[i]);
 }
 
 LB_PASS add_first_key(share *own) {
@@ -112,5 +131,36 @@ void lb_encrypt(lb_job *job) {
         LB_RUN(after_look_up(&shares[1]));
         LB_RUN(linear_layer(&shares[0], round));
         LB_RUN(linear_layer(&shares[1], round));
+    }
+}
+
+LB_PASS add_last_key(share *own) {
+    for (int c = 0; c < 4; c++)
+        own->state[c] ^= own->keys[4 * schedule.rounds + c];
+}
+
+LB_PASS inverse_linear_layer(share *own, unsigned round) {
+    uint32_t *s = own->state;
+    uint32_t columns[4] = {shifted(s[0], s[3], s[2], s[1]), shifted(s[1], s[0], s[3], s[2]),
+                           shifted(s[2], s[1], s[0], s[3]), shifted(s[3], s[2], s[1], s[0])};
+    for (int c = 0; c < 4; c++) {
+        uint32_t column = columns[c] ^ own->keys[4 * round + c];
+        s[c] = round ? aes_inverse_mix_column(column) : column;
+    }
+}
+
+/* InvShiftRows commutes with the S-boxes, so the passes come in the same order as above. */
+void lb_decrypt(lb_job *job) {
+    (void)job;
+    LB_RUN(recompute_inverse_table());
+    LB_RUN(add_last_key(&shares[0]));
+    LB_RUN(add_last_key(&shares[1]));
+    for (unsigned round = schedule.rounds; round--;) {
+        LB_RUN(before_look_up(&shares[1]));
+        LB_RUN(aes_look_up((uint8_t *)shares[0].state, (uint8_t *)shares[1].state, (uint8_t *)fresh,
+                           (table_entry *)table));
+        LB_RUN(after_look_up(&shares[1]));
+        LB_RUN(inverse_linear_layer(&shares[0], round));
+        LB_RUN(inverse_linear_layer(&shares[1], round));
     }
 }

@@ -41,3 +41,28 @@ void aes_encrypt_block(const aes_schedule *schedule, uint8_t *block) {
     for (int c = 0; c < 4; c++)
         lb_store32(block + 4 * c, state[c]);
 }
+
+__attribute__((noinline)) static void inverse_substitute(const uint8_t *in, uint8_t *out) {
+    _Pragma("GCC unroll 1") for (int turn = 0; turn < 16; turn++) {
+        unsigned i = order[turn];
+        out[5 * i & 15] = aes_inverse_sbox[in[i]]; /* where InvShiftRows takes byte i */
+    }
+}
+
+void aes_decrypt_block(const aes_schedule *schedule, uint8_t *block) {
+    const uint32_t *key = schedule->words + 4 * schedule->rounds;
+    uint32_t state[4], boxed[4];
+    for (int c = 0; c < 4; c++)
+        state[c] = lb_load32(block + 4 * c) ^ key[c];
+    for (unsigned left = schedule->rounds; left--;) {
+        inverse_substitute((const uint8_t *)state, (uint8_t *)boxed);
+        key -= 4;
+        _Pragma("GCC unroll 1") for (int turn = 0; turn < 4; turn++) {
+            unsigned c = column_order[turn];
+            uint32_t column = boxed[c] ^ key[c];
+            state[c] = left ? aes_inverse_mix_column(column) : column;
+        }
+    }
+    for (int c = 0; c < 4; c++)
+        lb_store32(block + 4 * c, state[c]);
+}

@@ -1,4 +1,4 @@
-/* Connects an aes_encrypt_block to the harness. */
+/* Connects aes_encrypt_block and aes_decrypt_block to the harness. */
 #include "aes.h"
 
 static aes_schedule schedule;
@@ -11,8 +11,6 @@ void lb_encrypt(lb_job *job) {
     aes_encrypt_block(&schedule, job->data);
 }
 
-#ifndef ENCRYPT_ONLY
 void lb_decrypt(lb_job *job) {
     aes_decrypt_block(&schedule, job->data);
 }
-#endif

@@ -173,7 +173,7 @@ static uint32_t draw(void) { own ^= own << 13; own ^= own >> 17; own ^= own << 5
 def test_masks_get_the_verdict_that_they_would_on_a_device(randomness, verdict, tmp_path):
     variant = masked_aes(
         tmp_path,
-        ("static aes_schedule schedule;", f"{randomness}\nstatic aes_schedule schedule;"),
+        ("static share shares[2];", f"{randomness}\nstatic share shares[2];"),
         ("void lb_prepare(lb_job *job) {", "void lb_prepare(lb_job *job) { start();"),
     )
     for form in (variant, as_ready_elf(variant)):

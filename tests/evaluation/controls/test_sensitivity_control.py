@@ -143,15 +143,17 @@ def test_delays_and_the_other_input_are_listed(model):
 
 def test_a_pass_names_what_the_variant_does_unseen(tmp_path):
     prepare = "void lb_prepare(lb_job *job) {"
-    stray = "static volatile uint8_t s; s = aes_sbox[job->data[0] ^ (uint8_t)schedule.words[0]];"
-    decrypt = "void lb_decrypt(lb_job *job) { job->data[0] = 0; }"
-    variant = masked_aes(tmp_path, (prepare, f"{decrypt} {prepare} {stray}"))
+    key = "uint32_t key = schedule.shares[0][0] ^ schedule.shares[1][0];"
+    stray = "static volatile uint8_t s; s = aes_sbox[job->data[0] ^ (uint8_t)key];"
+    variant = masked_aes(tmp_path, (prepare, f"{prepare} {key} {stray}"))
     result = lb.assess(variant, 300, fixed_values=1)
     assert result.verdict == "no-leak-detected"
+    [source] = [path for path in variant.sources if path.name == "masked.c"]
+    line = source.read_text().partition(stray)[0].count("\n") + 1
     stored = result.to_json()
     assert (stored["controls"], stored["not_covered"]) == (result.controls, result.not_covered)
     for words in [
-        "lb_prepare (masked.c:55), where the key meets the data",
+        f"lb_prepare (masked.c:{line}), where the key meets the data",
         "decryption, which this variant has",
         "the key schedule in lb_set_key",
         "cycles outside the trigger (",

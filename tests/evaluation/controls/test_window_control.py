@@ -108,8 +108,9 @@ def test_only_the_recombining_of_four_words_lies_outside(settings):
 @pytest.mark.ci
 def test_a_share_that_holds_only_key_may_be_recombined(tmp_path):
     swap = (
-        "shares[0].keys[i] = schedule.words[i] ^ (shares[1].keys[i] = lb_random())",
-        "shares[1].keys[i] = schedule.words[i] ^ (shares[0].keys[i] = lb_random())",
+        "    share_round_keys();\n",
+        "    for (int i = 0; i < 44; i++) shares[1].keys[i] = schedule.shares[0][i]"
+        " ^ schedule.shares[1][i] ^ (shares[0].keys[i] = lb_random());\n",
     )
     assert "computed under the trigger" in check_window(*flow_of(masked_aes(tmp_path, swap)))
 

@@ -38,9 +38,9 @@ REGRESSIONS = {
     ),
     "a stuck generator": Regression(old="fresh[c] = lb_random();", new="fresh[c] = 0x5A5A5A5A;"),
     "shares in one register": Regression(
-        old="        LB_RUN(after_look_up(&shares[1]));\n",
-        new="        LB_RUN(after_look_up(&shares[1]));\n"
-        '        __asm__ volatile("ldr r0, [%0]; str %0, [sp, #-4]; ldr r0, [%1]" : : "r"(shares), "r"(shares + 1) : "r0"); /* HERE */\n',
+        old="        LB_RUN(linear_layer(&shares[0], round));\n",
+        new='        __asm__ volatile("ldr r0, [%0]; str %0, [sp, #-4]; ldr r0, [%1]" : : "r"(shares), "r"(shares + 1) : "r0"); /* HERE */\n'
+        "        LB_RUN(linear_layer(&shares[0], round));\n",
         cause="r0 overwritten",
         expectation=UNDER_BASIC,
     ),
@@ -59,12 +59,13 @@ REGRESSIONS = {
         expectation=UNDER_BASIC,
     ),
     "an unmasked key": Regression(
-        old="(shares[1].keys[i] = lb_random())",
-        new="(shares[1].keys[i] = 0)",
+        file="masked_schedule.h",
+        old="shares[1].keys[i] = lb_random();",
+        new="shares[1].keys[i] = schedule.shares[1][i];",
     ),
     "a branch on a secret": Regression(
         old="    LB_RUN(recompute_table());\n",
-        new="    if (schedule.words[5] & 1) /* HERE */\n"
+        new="    if ((schedule.shares[0][5] ^ schedule.shares[1][5]) & 1) /* HERE */\n"
         '        __asm__ volatile("nop; nop; nop; nop; nop; nop");\n'
         "    LB_RUN(recompute_table());\n",
         cause="path",

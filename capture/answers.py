@@ -15,6 +15,7 @@ from ..common.spelling import option
 from ..traces.fields import NUMBER_FIELDS
 from .bench import Bench
 from .benches import own_settings
+from .plans import ACCEPTED, DECRYPT
 
 
 def check_sizes(bench: Bench) -> None:
@@ -51,21 +52,42 @@ def _as_plain_value(value: Any) -> Any:
 def check_answer(bench: Bench, first: int, inputs: Batch, answer: Batch) -> None:
     """Raise unless `answer` has a trace for each input, and the reference cipher's outputs."""
     if not bench.plan.cipher.has_reference:
-        _check_unknown_output(bench, len(inputs["key"]), answer)
+        _check_unknown_outputs(bench, first, len(inputs["key"]), answer)
         return
-    expected_outputs = bench.plan.cipher.outputs(inputs)
+    expected_outputs = bench.plan.outputs(inputs)
     _check_shapes(bench, len(inputs["key"]), expected_outputs, answer)
+    if ACCEPTED in expected_outputs:
+        _check_verdicts(bench, first, answer[ACCEPTED], expected_outputs[ACCEPTED])
     for name, expected in expected_outputs.items():
         _check_output(bench, first, name, answer[name], expected)
 
 
-def _check_unknown_output(bench: Bench, count: int, answer: Batch) -> None:
-    """Without a reference, the output may be any bytes, of one length for all traces."""
-    output = answer.get("ciphertext") if isinstance(answer, dict) else None
-    output_bytes = 0
-    if isinstance(output, np.ndarray) and output.ndim == 2:
-        output_bytes = output.shape[1]
-    _check_shapes(bench, count, {"ciphertext": np.empty((count, output_bytes))}, answer)
+def _check_unknown_outputs(bench: Bench, first: int, count: int, answer: Batch) -> None:
+    """Without a reference, an output may be any bytes, of one length for all traces."""
+    plan = bench.plan
+    names = ["plaintext", ACCEPTED] if plan.operation == DECRYPT else ["ciphertext", "tag"]
+    if not plan.cipher.authenticated:
+        names.pop()
+    shaped = {}
+    for name in names:
+        output = answer.get(name) if isinstance(answer, dict) else None
+        is_rows = isinstance(output, np.ndarray) and output.ndim == 2
+        shaped[name] = np.empty((count, np.shape(output)[1] if is_rows else 0))
+    _check_shapes(bench, count, shaped, answer)
+    if ACCEPTED in names and "tag" not in plan.given:
+        _check_verdicts(bench, first, answer[ACCEPTED], np.full((count, 1), plan.tags == "right"))
+
+
+def _check_verdicts(bench: Bench, first: int, accepted: Array, is_right: Array) -> None:
+    wrong_rows = np.flatnonzero(accepted != is_right)
+    if len(wrong_rows) == 0:
+        return
+    row = wrong_rows[0]
+    fault = "refused a right tag" if is_right[row] else "accepted a wrong tag"
+    raise BenchError(
+        f"{bench.variant.name} {fault}, in trace {first + row}. Fix its decryption: lb_decrypt "
+        "must write the tag that it computes to job->tag."
+    )
 
 
 def _check_shapes(bench: Bench, count: int, expected_outputs: Batch, answer: Batch) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ..common.arrays import Batch
 from ..firmware import Image, Variant
-from .plans import Plan
+from .plans import ENCRYPT, Plan
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class Bench(ABC):
         shows_nets: Whether it can give the level of each net of a core. Only the netlist bench can.
         runs_firmware: Whether it takes variants in C, assembly or a ready image.
         runs_cores: Whether it takes variants in Verilog.
+        operations: Those of `encrypt`, `decrypt` and `set-key` that it can measure on firmware.
+            `plan.operation` says which is wanted, and `plan.outputs(inputs)` what to answer.
+        sets_code_aside: Whether it leaves the code in `plan.set_aside` out of its traces. Only the
+            emulator can.
         found_by_trial: The settings that it finds by measuring when they are None. A resumed
             capture gets them back from what `describe` stored, and so does a profiling set.
         samples: The samples in each trace.
@@ -77,6 +81,8 @@ class Bench(ABC):
     shows_nets: ClassVar[bool] = False
     runs_firmware: ClassVar[bool] = True
     runs_cores: ClassVar[bool] = False
+    operations: ClassVar[tuple[str, ...]] = (ENCRYPT,)
+    sets_code_aside: ClassVar[bool] = False
     found_by_trial: ClassVar[tuple[str, ...]] = ()
 
     samples: int

@@ -11,7 +11,7 @@ from ..common.errors import InputError, parse_hex, unknown
 from ..common.spelling import option
 from ..firmware import Variant
 from ..traces.input_rows import InputSource, count_rows, read_inputs
-from .plans import Plan
+from .plans import DECRYPT, ENCRYPT, OPERATIONS, Plan
 from .setup import Setup
 
 
@@ -24,6 +24,8 @@ class InputKeywords(TypedDict, total=False):
     rng: bool
     message_bytes: int | None
     associated_bytes: int
+    operation: str
+    tags: str | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Inputs:
     Attributes:
         key_bytes: Under the cipher `none`, the length of the keys that are drawn.
         given: Rows to send as they are, from `read_inputs`.
+        tags: None leaves it open: a capture sends right tags, and a leakage test tries both.
+        set_aside: As in `Plan`.
     """
 
     plan: str = "random"
@@ -45,6 +49,9 @@ class Inputs:
     associated_bytes: int = 0
     key_bytes: int | None = None
     given: Batch = field(default_factory=dict, repr=False, compare=False)
+    operation: str = ENCRYPT
+    tags: str | None = None
+    set_aside: tuple[str, ...] | None = None
 
     @classmethod
     def from_keywords(
@@ -61,11 +68,13 @@ class Inputs:
         """
         for name in keywords:
             _check_name(name)
+        checked = {name: _CHECKS[name](name, value) for name, value in keywords.items()}
+        decrypting = checked.get("operation") == DECRYPT
         return cls(
             plan=_text("plan", plan),
             seed=_whole_number("seed", seed),
-            given={} if rows is None else read_inputs(rows),
-            **{name: _CHECKS[name](name, value) for name, value in keywords.items()},
+            given={} if rows is None else read_inputs(rows, decrypting),
+            **checked,
         )
 
     def cipher_of(self, variant: Variant) -> Cipher:
@@ -75,11 +84,11 @@ class Inputs:
         """
         key = self.given["key"][0].tobytes() if "key" in self.given else self.key
         cipher = variant.cipher(self.cipher, key)
-        if cipher.has_reference:
+        if cipher.has_known_lengths:
             return cipher
         return no_cipher(
             key_bytes=self.key_bytes or cipher.key_bytes,
-            data_bytes=self.message_bytes or self._given_bytes("plaintext") or cipher.data_bytes,
+            data_bytes=self.message_bytes or self._given_message_bytes() or cipher.data_bytes,
             nonce_bytes=self._given_bytes("nonce") or 0,
         )
 
@@ -94,11 +103,12 @@ class Inputs:
     def plan_for(self, variant: Variant) -> Plan:
         """How each trace's inputs are drawn for this variant."""
         cipher = self.cipher_of(variant)
+        self._check_operation(variant)
         message_bytes = self.message_bytes
         associated_bytes = self.associated_bytes
         if cipher.authenticated:  # lengths that are left open are those of the given rows
             if message_bytes is None:
-                message_bytes = self._given_bytes("plaintext")
+                message_bytes = self._given_message_bytes()
             associated_bytes = associated_bytes or self._given_bytes("associated_data") or 0
         return Plan(
             name=self.plan,
@@ -110,7 +120,19 @@ class Inputs:
             message_bytes=message_bytes,
             associated_bytes=associated_bytes,
             given=self.given,
+            operation=self.operation,
+            tags=self.tags or "right",
+            rng=self.rng or variant.hardware,
+            set_aside=self.set_aside,
         )
+
+    def _check_operation(self, variant: Variant) -> None:
+        if self.operation != ENCRYPT and variant.glue is not None:
+            if refusal := variant.glue.refusal(self.operation):
+                raise InputError(refusal)
+
+    def _given_message_bytes(self) -> int | None:
+        return self._given_bytes("ciphertext" if "ciphertext" in self.given else "plaintext")
 
     def _given_bytes(self, name: str) -> int | None:
         return self.given[name].shape[1] if name in self.given else None
@@ -121,6 +143,8 @@ def _check_name(name: str) -> None:
         return
     if name in [setting.name for setting in fields(Setup)]:
         raise InputError(f"`{name}` is a setting of the bench. Pass setup=Setup({name}=...).")
+    if name in OPERATIONS:
+        raise InputError(f"`{name}` is an operation. Pass operation={name!r}.")
     raise unknown("keyword", name, _CHECKS)
 
 
@@ -136,6 +160,12 @@ def _text(name: str, value: Any) -> str:
 
 def _optional_text(name: str, value: Any) -> str | None:
     return None if value is None else _text(name, value)
+
+
+def _operation(name: str, value: Any) -> str:
+    if value not in OPERATIONS:
+        raise unknown(name, str(value), OPERATIONS)
+    return value
 
 
 def _whole_number(name: str, value: Any) -> int:
@@ -178,4 +208,6 @@ _CHECKS = {
     "rng": _switch,
     "message_bytes": _optional_whole_number,
     "associated_bytes": _whole_number,
+    "operation": _operation,
+    "tags": _optional_text,
 }

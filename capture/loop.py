@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..ciphers import CIPHERS, Cipher
@@ -15,13 +15,13 @@ from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError
 from ..common.files import PathLike
 from ..common.spelling import option
-from ..firmware import Variant, get_variant, is_bundled
+from ..firmware import Variant, compile_image, get_variant, is_bundled
 from ..traces import Quality
 from .answers import check_answer, check_sizes, described
 from .bench import Bench
 from .benches import bench_for, settings_for
 from .inputs import Inputs
-from .plans import PILOT, Plan
+from .plans import ACCEPTED, ENCRYPT, PILOT, Plan
 from .setup import Setup
 
 Sink = Callable[[Batch], bool | str | None]
@@ -33,9 +33,11 @@ class Campaign:
 
     def __init__(self, variant: Variant, plan: Plan, bench: type[Bench], setup: Setup) -> None:
         self.variant = variant
-        self.plan = plan
         self.setup = setup
-        self.bench = bench(variant, plan, settings_for(bench, setup))
+        settings = settings_for(bench, setup)
+        _check_bench_can(bench, variant, plan)
+        self.plan = _with_any_seal(plan, variant, setup)
+        self.bench = bench(variant, self.plan, settings)
         self._identity = uuid.uuid4()
 
     @functools.cached_property
@@ -62,6 +64,9 @@ class Campaign:
             raise BenchError(f"The {self.bench.name} bench failed: {error}.") from error
         check_answer(self.bench, first, inputs, answer)
         batch = inputs | answer
+        batch.pop(ACCEPTED, None)
+        if self.plan.tags == "wrong":  # so the target gave none out
+            del batch["plaintext"]
         return {name: rows for name, rows in batch.items() if rows.size}
 
     def run(self, first: int, stop: int, *sinks: Sink) -> Quality:
@@ -99,11 +104,44 @@ class Campaign:
             identity=self._identity,
             variant=self.variant.name if is_bundled(self.variant) else self.variant,
             ciphers=[CIPHERS[name] for name in self.variant.ciphers if name in CIPHERS],
-            plan=self.plan,
+            plan=replace(self.plan, seal=None),
             bench=type(self.bench),
             setup=self.setup,
             meta=self.meta,
         )
+
+
+def _check_bench_can(bench: type[Bench], variant: Variant, plan: Plan) -> None:
+    chosen = option("operation", plan.operation)
+    if plan.operation != ENCRYPT and variant.hardware:
+        raise InputError(f"{chosen} is for firmware. A core's ports have only encryption.")
+    if plan.operation not in bench.operations:
+        raise InputError(
+            f"The {bench.name} bench cannot measure {chosen}. It has: "
+            f"{', '.join(bench.operations)}."
+        )
+    if plan.set_aside and not bench.sets_code_aside:
+        raise InputError(
+            f"The {bench.name} bench cannot leave a function out. In place of {option('ignore')}, "
+            f"give the samples to test with {option('window')}."
+        )
+
+
+def _with_any_seal(plan: Plan, variant: Variant, setup: Setup) -> Plan:
+    """Without a reference cipher, only the firmware itself can tell the right tags."""
+    if plan.cipher.has_reference or not plan.needs_right_tags:
+        return plan
+    from .references.emulated import with_seal
+
+    image = compile_image(
+        variant,
+        board=setup.board,
+        cc=setup.cc,
+        opt=setup.opt,
+        protocol=setup.protocol,
+        cipher=plan.cipher,
+    )
+    return with_seal(plan, image)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from ..common.spelling import option
 from ..firmware import Variant, get_variant
 from ..traces import StoreWriter, TraceSet, load
 from ..traces.formats import Options, read_file
+from ..traces.input_rows import InputSource
 from .benches import with_earlier_trials
 from .inputs import InputKeywords, Inputs
 from .loop import Campaign, Sink, campaign, check_count
@@ -37,6 +38,12 @@ def record(
     plan: str = "random",
     seed: int = 0,
     inputs: TraceSet | Mapping[str, Any] | PathLike | None = None,
+    plaintext: Any = None,
+    ciphertext: Any = None,
+    nonce: Any = None,
+    associated_data: Any = None,
+    tag: Any = None,
+    group: Any = None,
     **keywords: Unpack[InputKeywords],
 ) -> TraceSet:
     """Capture traces of a variant, into a store or into memory.
@@ -56,18 +63,27 @@ def record(
             return True to end the capture early, or text for the progress line.
         plan: How inputs are drawn. `random` varies the public inputs, and `profile` the key too.
             `tvla` mixes a fixed plaintext or nonce with random ones, and `tvla-key` a fixed key
-            with random ones.
+            with random ones. For AES, `tvla-semi` mixes random plaintexts with some that give the
+            same 12 bytes in the middle round.
         seed: From 0 to 2^63 - 1. It fixes every input and the simulated noise.
         inputs: Rows to send as they are: the path of an .npz or of a set, a `TraceSet`, or a dict
             of arrays. Its `key`, `plaintext`, `nonce` and `associated_data` are sent, and its
             `group` is stored. Each has at least `n` rows, or one that stands for all. A field that
-            it lacks comes from `key` or the plan.
+            it lacks comes from `key` or the plan. A decryption is sent `ciphertext` and `tag`.
+        plaintext: Rows to send, as if they were in `inputs`. `key` may be such rows too.
+        ciphertext: Likewise, for a decryption.
+        nonce: Likewise.
+        associated_data: Likewise.
+        tag: Likewise, for a decryption.
+        group: Likewise: 0 for fixed and 1 for random.
         **keywords: Any of these. `cipher` names one of the variant's ciphers. `key` and
             `fixed` are the key and TVLA's fixed plaintext or nonce, as hex or bytes; by default
             both come from the seed. `rng=False` zeroes the target's randomness. `message_bytes`
-            and `associated_bytes` are lengths for an authenticated cipher, each at most 48 bytes
-            less the tag. `cipher="none"` is for firmware that has no reference: it gets a key and
-            a block of `message_bytes`, and its answer is stored unchecked as `ciphertext`.
+            and `associated_bytes` are lengths for an authenticated cipher, each at most 128 bytes.
+            `cipher="none"` is for firmware that has no reference: it gets a key and a block of
+            `message_bytes`, and its answer is stored as `ciphertext`. `operation` is what runs
+            under the trigger: `encrypt`, `decrypt` or `set-key`. `tags="wrong"` has an
+            authenticated decryption refuse every message.
 
     Returns:
         The set: `traces` of shape (n, samples), with each trace's inputs and outputs.
@@ -88,10 +104,36 @@ def record(
         raise InputError(f"`path` is {path!r}. Name a file; a Setup goes in as setup=...")
     if callable(sinks):
         raise InputError("`sinks` must be a list of functions, such as [Watch()].")
-    checked_inputs = Inputs.from_keywords(keywords, plan=plan, seed=seed, rows=inputs)
+    rows = {
+        "plaintext": plaintext,
+        "ciphertext": ciphertext,
+        "nonce": nonce,
+        "associated_data": associated_data,
+        "tag": tag,
+        "group": group,
+    }
+    if _is_rows(keywords.get("key")):
+        rows["key"] = keywords.pop("key")
+    source = _one_source(inputs, rows)
+    checked_inputs = Inputs.from_keywords(keywords, plan=plan, seed=seed, rows=source)
     return record_inputs(
         variant, n, path, setup, checked_inputs, resume=resume, force=force, sinks=sinks
     )
+
+
+def _is_rows(key: Any) -> bool:
+    """Whether this is a key for each trace, and not the bytes of one."""
+    if isinstance(key, np.ndarray):
+        return key.ndim > 1
+    return isinstance(key, list | tuple) and any(hasattr(row, "__len__") for row in key[:1])
+
+
+def _one_source(inputs: InputSource | None, by_keyword: dict[str, Any]) -> InputSource | None:
+    """The rows to send, from whichever of the two ways they were given in."""
+    given = {name: rows for name, rows in by_keyword.items() if rows is not None}
+    if given and inputs is not None:
+        raise InputError(f"Rows are in both `inputs` and `{next(iter(given))}`. Use one of them.")
+    return given or inputs
 
 
 def record_inputs(

@@ -146,8 +146,19 @@ def decrypt(key: Array, ciphertext: Array) -> Array:
     """The standard's InvCipher."""
     keys = round_keys(key)
     last_round = len(keys) - 1
-    state = ciphertext ^ keys[last_round]
-    for number in reversed(range(last_round)):
+    return _undo_rounds(keys, ciphertext ^ keys[last_round], last_round)
+
+
+def plaintext_for_middle(key: Array, state: Array) -> Array:
+    """The plaintext that makes `state` the input of the middle round: round 5, 6 or 7."""
+    keys = round_keys(key)
+    round_before = (len(keys) - 1) // 2 - 1
+    return _undo_rounds(keys, inverse_mix_columns(state ^ keys[round_before]), round_before)
+
+
+def _undo_rounds(keys: Array, state: Array, rounds: int) -> Array:
+    """The plaintext, from the state after ShiftRows in the last of so many rounds."""
+    for number in reversed(range(rounds)):
         state = state[:, INVERSE_SHIFT_ROWS]
         state = INVERSE_SBOX[state]
         state = state ^ keys[number]

@@ -74,6 +74,11 @@ class Cipher:
         return self.operation is not _cannot_compute
 
     @property
+    def has_known_lengths(self) -> bool:
+        """False only for the cipher `none`, on code that does not say what it takes and gives."""
+        return self.has_reference or self.authenticated or self.ciphertext_bytes is not None
+
+    @property
     def public_input(self) -> str:
         """The field of a set that meets the key first: `nonce` or `plaintext`."""
         return "nonce" if self.authenticated and self.nonce_bytes else "plaintext"

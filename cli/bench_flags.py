@@ -112,6 +112,10 @@ def _inputs(
     rng: Annotated[str, flag("on, or off to zero the target's randomness [on].")] = "on",
     message_bytes: Annotated[int | None, flag("For an authenticated cipher, or none.")] = None,
     associated_bytes: Annotated[int, flag("For an authenticated cipher [0].")] = 0,
+    operation: Annotated[str, flag("encrypt, decrypt or set-key [encrypt].")] = "encrypt",
+    tags: Annotated[
+        str | None, flag("right or wrong, to decrypt [right; in a leakage test, both].")
+    ] = None,
 ) -> dict[str, Any]:
     return {
         "cipher": cipher,
@@ -120,6 +124,8 @@ def _inputs(
         "rng": choose("--rng", rng, {"on": True, "off": False}),
         "message_bytes": message_bytes,
         "associated_bytes": associated_bytes,
+        "operation": operation,
+        "tags": tags,
     }
 
 

@@ -76,7 +76,7 @@ def capture(
         Path | None,
         flag("An .npz or a set, whose inputs are sent as they are.", "--inputs", metavar="FILE"),
     ] = None,
-    plan: Annotated[str, flag("random, tvla, tvla-key or profile [random].")] = "random",
+    plan: Annotated[str, flag("random, profile, tvla, tvla-key or tvla-semi [random].")] = "random",
     fixed: Annotated[
         str | None, flag("The fixed plaintext or nonce of TVLA.", metavar="HEX")
     ] = None,

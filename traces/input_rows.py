@@ -20,28 +20,31 @@ from .formats.shared.names import column_name, name_columns
 from .loading import load
 from .traceset import TraceSet
 
-SENT_FIELDS = ("key", "plaintext", "nonce", "associated_data")
-_READ_FIELDS = (*SENT_FIELDS, "group")
+_TO_ENCRYPT = ("key", "plaintext", "nonce", "associated_data")
+_TO_DECRYPT = ("key", "ciphertext", "nonce", "associated_data", "tag")
+ROW_FIELDS = (*_TO_ENCRYPT, "ciphertext", "tag", "group")
 
 InputSource = TraceSet | Mapping[str, Any] | PathLike
 
 
-def read_inputs(source: InputSource) -> Batch:
-    """Those of `SENT_FIELDS` and `group` that the source has, copied into memory.
+def read_inputs(source: InputSource, decrypting: bool = False) -> Batch:
+    """The source's inputs to an encryption or a decryption, and any `group`, copied into memory.
 
     Each array has either the same number of rows as the others, or one row that stands for all.
     """
     name, columns = _columns_of(source)
+    sent_fields = _TO_DECRYPT if decrypting else _TO_ENCRYPT
+    _check_direction(name, columns, decrypting)
     inputs = {
         field: _read_column(field, columns[field], name)
-        for field in _READ_FIELDS
+        for field in (*sent_fields, "group")
         if columns.get(field) is not None
     }
-    for field in ("nonce", "associated_data"):  # which a block cipher's set may have, but empty
+    for field in ("nonce", "associated_data", "tag"):  # a block cipher's set may have them, empty
         if field in inputs and inputs[field].size == 0:
             del inputs[field]
-    if not inputs.keys() & SENT_FIELDS:
-        raise InputError(f"There are no inputs in {name}. Give any of: {', '.join(SENT_FIELDS)}.")
+    if not inputs.keys() & sent_fields:
+        raise InputError(f"There are no inputs in {name}. Give any of: {', '.join(sent_fields)}.")
     counts = {field: len(rows) for field, rows in inputs.items()}
     if len(set(counts.values()) - {1}) > 1:
         described = ", ".join(f"{count:,} of {field}" for field, count in counts.items())
@@ -56,6 +59,17 @@ def read_inputs(source: InputSource) -> Batch:
     return inputs
 
 
+def _check_direction(name: str, columns: Mapping[str, Any], decrypting: bool) -> None:
+    """Refuse messages for the other direction alone, which would silently go unsent."""
+    wanted = "ciphertext" if decrypting else "plaintext"
+    other = "plaintext" if decrypting else "ciphertext"
+    if columns.get(wanted) is None and columns.get(other) is not None:
+        raise InputError(
+            f"{name} has a {other} and no {wanted}, which is what this operation is sent. Give "
+            f"the {wanted}, or use {option('operation', 'encrypt' if decrypting else 'decrypt')}."
+        )
+
+
 def count_rows(inputs: Batch) -> int:
     """How many rows `read_inputs` gave."""
     return max(len(rows) for rows in inputs.values())
@@ -68,7 +82,7 @@ def _columns_of(source: InputSource) -> tuple[str, Mapping[str, Any]]:
     if isinstance(source, Mapping):
         for name in source:
             if column_name(str(name)) is None:
-                raise unknown("input", name, _READ_FIELDS)
+                raise unknown("input", name, ROW_FIELDS)
         names = name_columns(list(source))
         return option("inputs"), {column: source[name] for column, name in names.items()}
     if not isinstance(source, str | os.PathLike):
@@ -91,7 +105,7 @@ def _columns_of_npz(path: Path) -> dict[str, Any]:
         return {
             column: npy.read_member(path, archive, f"{array}.npy")
             for column, array in name_columns(arrays).items()
-            if column in _READ_FIELDS
+            if column in ROW_FIELDS
         }
 
 

@@ -12,7 +12,7 @@ from ...firmware import Variant, compile_image
 from ..adc import check_noise
 from ..bench import Bench
 from ..link.target import requests
-from ..plans import Plan
+from ..plans import OPERATIONS, Plan
 from ..windows import flags_for, window_and_samples
 from .host import Host, boot, naming_the_line
 from .machine import Machine
@@ -56,6 +56,8 @@ class EmulatorBench(Bench):
     works_ahead = True
     locates_leaks = True
     measures_key_loading = True
+    operations = OPERATIONS
+    sets_code_aside = True
     found_by_trial = ("power_model",)  # so that a resumed capture keeps the one that it began with
 
     def __init__(self, variant: Variant, plan: Plan, settings: EmulatorSettings) -> None:

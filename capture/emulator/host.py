@@ -8,11 +8,9 @@ import numpy as np
 from ...common import cluster, progress
 from ...common.arrays import Array, Batch
 from ...common.errors import BenchError
-from ...common.spelling import either, option
 from ...firmware import BAUD, Image
 from ...firmware.tools.symbols import Symbols
-from ..link.simpleserial import FRAMINGS, LinkError, parse_reply
-from ..link.target import requests, split_output
+from ..link.operations import Conversation
 from ..plans import PILOT, Plan
 from .engine import FirmwareError
 from .machine import Machine
@@ -54,13 +52,9 @@ class Host:
     def __init__(self, image: Image, plan: Plan, power_model: PowerModel) -> None:
         self._image = image
         self._plan = plan
-        self._framing = FRAMINGS[image.protocol]
-        # The plaintext starts the cipher, so it is sent even when it never changes.
-        self._sent_each_time = plan.varied | {"plaintext", "masks"}
-        # Without a reference cipher, the first answer tells the length of all.
-        self._output_bytes: int | None = None
-        if plan.cipher.has_reference:
-            self._output_bytes = plan.widths["plaintext"] + plan.cipher.tag_bytes
+        self._conversation = Conversation(image.protocol, plan, image.variant.name)
+        # The message starts the operation, so it is sent even when it never changes.
+        self._sent_each_time = plan.varied | {plan.message_field, "masks"}
         with naming_the_line(image):
             self.machine = self._start(power_model)
         self.trial_cycles = self._run_trials()
@@ -88,8 +82,8 @@ class Host:
         """Boot a machine, and send it the inputs that are the same for every trace."""
         machine = boot(self._image, power_model)
         fixed = self._plan.fixed_values
-        for frame in requests(self._image.protocol, fixed, fixed.keys() - self._sent_each_time):
-            self._parse(machine.send(frame.tobytes()).output)
+        for frame in self._conversation.frames(fixed, fixed.keys() - self._sent_each_time):
+            self._conversation.payload(machine.send(frame.tobytes()).output)
         return machine
 
     def _run_trials(self) -> Array:
@@ -119,61 +113,11 @@ class Host:
 
     def _exchange(self, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
         """Send the inputs. Returns what was kept, and the outputs in the firmware's replies."""
-        frames = requests(self._image.protocol, inputs, self._sent_each_time)
+        frames = self._conversation.whole_requests(inputs, self._sent_each_time)
         with naming_the_line(self._image):
             recording = self.machine.record(np.hstack(frames), keep)
-        return recording, self._outputs(recording, len(frames))
-
-    def _outputs(self, recording: Recording, frames_sent: int) -> Batch:
-        """The ciphertexts and tags in the firmware's replies.
-
-        The firmware acknowledges each frame. Just before the last acknowledgement comes the
-        answer, which is the frame with the cipher's output. Firmware with no output sends none.
-        """
-        if self._output_bytes is None:
-            self._output_bytes = len(self._reply(recording, row=0))
-        output_bytes = self._output_bytes
-        answer_bytes = self._framing.frame_bytes(output_bytes) if output_bytes else 0
-        ack_bytes = self._framing.frame_bytes(1)
-        answer_start = (frames_sent - 1) * ack_bytes
-        answer = slice(answer_start, answer_start + answer_bytes)
-        expected_bytes = answer.stop + ack_bytes
-
-        # Parsing is slow, so parse one row in full: the first that is unusual, or else row 0.
-        acks = np.delete(recording.replies[:, :expected_bytes], answer, axis=1)
-        is_unusual = (recording.reply_bytes != expected_bytes) | (acks != acks[0]).any(axis=1)
-        output = self._reply(recording, row=int(is_unusual.argmax()))
-        if is_unusual.any():
-            raise BenchError(
-                f"The firmware answered with {len(output)} bytes instead of {output_bytes}. Every "
-                "answer must have the same length, and come in one frame."
-            )
+        outputs = self._conversation.outputs(recording.replies, recording.reply_bytes, len(frames))
         if not recording.windows.all():
             fault = self.machine.chip.trigger_fault() or "it must raise it around the cipher"
             raise BenchError(f"The firmware answered but never triggered: {fault}.")
-        if output_bytes == 0:
-            return {"ciphertext": np.empty((len(recording.replies), 0), np.uint8)}
-        _, outputs = self._framing.decode(recording.replies[:, answer])
-        return split_output(self._plan.cipher, outputs)
-
-    def _reply(self, recording: Recording, row: int) -> bytes:
-        return self._parse(recording.replies[row, : recording.reply_bytes[row]].tobytes())
-
-    def _parse(self, reply: bytes) -> bytes:
-        """The payload of a reply, or an error that says what to check."""
-        try:
-            return parse_reply(self._framing, reply)
-        except LinkError as error:
-            setting = either(python="`Setup(protocol=...)`", command_line=option("protocol"))
-            raise BenchError(
-                f"{error} Check that {self._image.variant.name} {_task(self._plan)} "
-                f"and speaks SimpleSerial {self._image.protocol} ({setting})."
-            ) from None
-
-
-def _task(plan: Plan) -> str:
-    """What the plan asks of the firmware, to follow its name in a message."""
-    if plan.cipher.has_reference:
-        return f"computes {plan.cipher.name}"
-    inputs = ", ".join(f"{size} bytes of {name}" for name, size in plan.widths.items())
-    return f"takes {inputs},"
+        return recording, outputs

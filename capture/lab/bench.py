@@ -1,5 +1,6 @@
 """The chipwhisperer bench. A trace is kept only if the target's answer fits the trace's input."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -11,7 +12,7 @@ from ...common.errors import InputError
 from ...firmware import Variant
 from ...traces import SHIFTED
 from ..bench import Bench
-from ..plans import Plan
+from ..plans import ENCRYPT, OPERATIONS, SEMI_FIXED, Plan
 from ..windows import flag_traces
 from .batches import BatchCapture
 from .retries import Retries
@@ -19,7 +20,7 @@ from .scopes.connection import talking
 from .scopes.scope import Scope
 from .settings import BENCH_NAME, LabSettings, setup_option
 from .shifts import ShiftDetector
-from .singles import SingleCapture, expected_outputs
+from .singles import SingleCapture
 from .targets.fpga import Fpga
 from .targets.interface import BatchCommands, LabTarget
 from .targets.microcontroller import Microcontroller
@@ -41,6 +42,7 @@ class LabBench(Bench):
     name = BENCH_NAME
     Settings = LabSettings
     runs_cores = True
+    operations = OPERATIONS
     found_by_trial = ("samples", "gain")
     settings: LabSettings
 
@@ -64,10 +66,10 @@ class LabBench(Bench):
     def measure(self, first: int, inputs: Batch) -> Batch:
         """Capture a trace for each row of the inputs.
 
-        The outputs are the reference cipher's, since a trace is retried until the target agrees.
-        Without a reference they are what the target answered.
+        The outputs are the reference cipher's, or else the emulator's, since a trace is retried
+        until the target agrees. Where neither can tell, they are what the target answered.
         """
-        expected = expected_outputs(self.plan.cipher, inputs)
+        expected = self._singles.expected_outputs(inputs)
         count = len(inputs["key"])
         measured = {
             "traces": np.empty((count, self.samples), self._scope.kind.dtype),
@@ -89,7 +91,7 @@ class LabBench(Bench):
             answer["length"] = measured["length"]
         if expected:
             return answer | expected
-        return answer | {"ciphertext": np.vstack([outputs["ciphertext"] for outputs in answers])}
+        return answer | {name: np.vstack([each[name] for each in answers]) for name in answers[0]}
 
     def close(self) -> None:
         """Release the target, and then the scope."""
@@ -123,7 +125,9 @@ class LabBench(Bench):
         self.known_image = target.known_image()
         batch_commands = self._batch_commands(target)
         self._retries = Retries(self._scope, target)
-        self._singles = SingleCapture(self._scope, target, self._retries)
+        self._reference = self._choose_reference()
+        expected_outputs = self._reference or (lambda inputs: {})
+        self._singles = SingleCapture(self._scope, target, self._retries, expected_outputs)
         trials = Trials(self._scope, self._singles, self.plan, count=_PILOT_TRACES)
 
         self._set_window_and_gain(target, trials)
@@ -154,6 +158,16 @@ class LabBench(Bench):
             target.start()
         return target
 
+    def _choose_reference(self) -> Callable[[Batch], Batch] | None:
+        """What tells the right outputs, if anything can."""
+        if self.plan.cipher.has_reference:
+            return self.plan.outputs
+        if self.known_image is None:
+            return None
+        from ..references.emulated import reference_for_board
+
+        return reference_for_board(self.known_image, self.plan)
+
     def _batch_commands(self, target: LabTarget) -> BatchCommands | None:
         """The target's commands for batches, if the user asked for batches and the plan allows."""
         if not self.settings.batch:
@@ -161,7 +175,10 @@ class LabBench(Bench):
         if not self.plan.cipher.has_reference:
             progress.say("Capturing trace by trace, as a batch does not return its outputs.")
             return None
-        if self.plan.given:
+        if self.plan.operation != ENCRYPT:
+            progress.say("Capturing trace by trace, as a batch only encrypts.")
+            return None
+        if self.plan.given or self.plan.name == SEMI_FIXED:
             progress.say("Capturing trace by trace, as a batch derives inputs of its own.")
             return None
         commands = target.batch_commands()
@@ -194,7 +211,11 @@ class LabBench(Bench):
 
     def _describe(self, target: LabTarget) -> dict[str, Any]:
         scope = self._scope
+        checking = {}
+        if not self.plan.cipher.has_reference:
+            checking["outputs_checked_by"] = "the emulator" if self._reference else "nothing"
         return {
+            **checking,
             "scope": f"virtual {scope.kind.name}" if scope.virtual else scope.kind.name,
             "scope_serial": scope.serial,
             **target.describe(),

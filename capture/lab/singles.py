@@ -1,10 +1,10 @@
 """Capturing one trace for each request to the target."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ...ciphers import Cipher
 from ...common.arrays import Array, Batch
 from .retries import Retries
 from .scopes.scope import MissedError, Scope
@@ -25,15 +25,22 @@ class TimedTrace(NamedTuple):
     outputs: Batch
 
 
-def expected_outputs(cipher: Cipher, inputs: Batch) -> Batch:
-    """What the target must answer. It is empty if there is no reference, and any answer will do."""
-    return cipher.outputs(inputs) if cipher.has_reference else {}
-
-
 class SingleCapture:
-    """Takes traces one at a time, and checks each against the target's answer."""
+    """Takes traces one at a time, and checks each against the target's answer.
 
-    def __init__(self, scope: Scope, target: LabTarget, retries: Retries) -> None:
+    Attributes:
+        expected_outputs: What the target must answer to rows of inputs. It gives an empty batch if
+            there is no telling, and any answer will do.
+    """
+
+    def __init__(
+        self,
+        scope: Scope,
+        target: LabTarget,
+        retries: Retries,
+        expected_outputs: Callable[[Batch], Batch],
+    ) -> None:
+        self.expected_outputs = expected_outputs
         self._scope = scope
         self._target = target
         self._retries = retries

@@ -10,7 +10,7 @@ from ..plans import PILOT, Plan
 from ..windows import window_for
 from .scopes.kinds import DEFAULT_GAIN_DB, DEFAULT_SAMPLES
 from .scopes.scope import Scope
-from .singles import SingleCapture, TimedTrace, expected_outputs
+from .singles import SingleCapture, TimedTrace
 from .targets.interface import LabTarget
 
 _GUESSED_CYCLES = 5000
@@ -107,7 +107,7 @@ class Trials:
         timed_traces = []
         for number in range(PILOT, PILOT + self._count):
             inputs = self._plan.inputs(number, 1)
-            expected = expected_outputs(self._plan.cipher, inputs)
+            expected = self._singles.expected_outputs(inputs)
             timed_traces.append(self._singles.capture(inputs, expected))
         return timed_traces
 

@@ -7,18 +7,19 @@ from enum import StrEnum
 import numpy as np
 
 from ...ciphers import Cipher
-from ...common.arrays import Array, Batch, as_row
-from ..plans import SEED_BYTES, STREAMS, Plan
+from ...common.arrays import Array, as_row
+from ..plans import DECRYPT, ENCRYPT, SEED_BYTES, SET_KEY, STREAMS, Plan
 from .simpleserial import FRAMINGS, LinkError, parse_reply
 
 _PIECE_BYTES = 128
 """Long data is sent in pieces of this size, each of which fits in a frame."""
-_REPLY_LIMIT = 56
+REPLY_LIMIT = 56
 """The most output that the firmware puts in one reply."""
 
 
 class _Command(StrEnum):
     SET_KEY = "k"
+    STORE_KEY = "K"
     SEED = "m"
     SET_NONCE = "n"
     SET_ASSOCIATED_DATA = "h"
@@ -26,17 +27,24 @@ class _Command(StrEnum):
     QUEUE_DATA = "q"
     ENCRYPT = "p"
     DECRYPT = "u"
+    DECRYPT_WITH_VERDICT = "U"
+    SET_STORED_KEY_AND_ENCRYPT = "P"
     READ_OUTPUT = "o"
 
 
-_COMMAND_FOR_FIELD = {
+_BEFORE_THE_MESSAGE = {
     "key": _Command.SET_KEY,
     "masks": _Command.SEED,
     "nonce": _Command.SET_NONCE,
     "associated_data": _Command.SET_ASSOCIATED_DATA,
-    "plaintext": _Command.ENCRYPT,
 }
-"""In the order of sending. The plaintext is last, because it starts the cipher."""
+_COMMAND_FOR_FIELD = {
+    ENCRYPT: _BEFORE_THE_MESSAGE | {"plaintext": _Command.ENCRYPT},
+    DECRYPT: _BEFORE_THE_MESSAGE | {"ciphertext": _Command.DECRYPT},
+    SET_KEY: _BEFORE_THE_MESSAGE
+    | {"key": _Command.STORE_KEY, "plaintext": _Command.SET_STORED_KEY_AND_ENCRYPT},
+}
+"""For each operation, in the order of sending. The message is last, because it starts the work."""
 
 
 class _BatchHeader(ctypes.LittleEndianStructure):
@@ -54,29 +62,34 @@ class _BatchHeader(ctypes.LittleEndianStructure):
     )
 
 
-def requests(protocol: str, inputs: Mapping[str, Array], fields: Iterable[str]) -> list[Array]:
-    """The frames that send those of these fields that `inputs` has.
+def requests(
+    protocol: str, inputs: Mapping[str, Array], fields: Iterable[str], operation: str = ENCRYPT
+) -> list[Array]:
+    """The frames that send those of these fields that `inputs` has. A tag goes with its ciphertext.
 
     Returns:
         An array for each field, in the order of sending, with a row for each trace.
     """
     wanted = set(fields)
     frames = []
-    for name, command in _COMMAND_FOR_FIELD.items():
+    for name, command in _COMMAND_FOR_FIELD[operation].items():
         if name not in wanted or name not in inputs:
             continue
         payload = inputs[name]
         if command == _Command.SEED:  # a seed goes with its length before it
             payload = np.insert(payload, 0, SEED_BYTES, axis=1)
+        if command == _Command.DECRYPT and "tag" in inputs:
+            command = _Command.DECRYPT_WITH_VERDICT
+            payload = np.hstack([payload, inputs["tag"]])
         frames.append(FRAMINGS[protocol].request(command, payload))
     return frames
 
 
-def split_output(cipher: Cipher, output: Array) -> Batch:
-    """The `ciphertext` and any `tag`, from rows of what the firmware answered."""
-    if not cipher.authenticated:
-        return {"ciphertext": output}
-    return {"ciphertext": output[:, : -cipher.tag_bytes], "tag": output[:, -cipher.tag_bytes :]}
+def further_reads(protocol: str, output_bytes: int) -> list[Array]:
+    """The frames, each of one row, that fetch what the first reply had no room for."""
+    offsets = range(REPLY_LIMIT, output_bytes, REPLY_LIMIT)
+    payloads = [as_row(offset.to_bytes(2, "little")) for offset in offsets]
+    return [FRAMINGS[protocol].request(_Command.READ_OUTPUT, payload) for payload in payloads]
 
 
 def batch_request(plan: Plan, first: int, count: int) -> bytes:
@@ -111,6 +124,7 @@ class Target:
 
     def __init__(self, exchange: Callable[[bytes], bytes], protocol: str, cipher: Cipher) -> None:
         self._exchange = exchange
+        self._protocol = protocol
         self._framing = FRAMINGS[protocol]
         self._cipher = cipher
 
@@ -130,7 +144,7 @@ class Target:
     def encrypt(self, plaintext: bytes, nonce: bytes = b"", associated: bytes = b"") -> bytes:
         """The ciphertext, followed by the tag if the cipher has one."""
         self._send_nonce_and_associated_data(nonce, associated)
-        return self._run(_Command.ENCRYPT, plaintext, len(plaintext) + self._cipher.tag_bytes)
+        return self._run(_Command.ENCRYPT, plaintext, self._cipher.output_bytes(len(plaintext)))
 
     def decrypt(self, ciphertext: bytes, nonce: bytes = b"", associated: bytes = b"") -> bytes:
         """The plaintext of a ciphertext followed by its tag. A wrong tag raises Refused."""
@@ -151,9 +165,9 @@ class Target:
             self.command(_Command.QUEUE_DATA, data[:_PIECE_BYTES])
             data = data[_PIECE_BYTES:]
         output = self.command(operation, data)
-        for offset in range(_REPLY_LIMIT, output_bytes, _REPLY_LIMIT):
-            output += self.command(_Command.READ_OUTPUT, offset.to_bytes(2, "little"))
-        if self._cipher.has_reference and len(output) != output_bytes:
+        for frame in further_reads(self._protocol, output_bytes):
+            output += parse_reply(self._framing, self._exchange(frame.tobytes()))
+        if self._cipher.has_known_lengths and len(output) != output_bytes:
             raise LinkError(
                 f"The target answered with {len(output)} bytes instead of {output_bytes}."
             )

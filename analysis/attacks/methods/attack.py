@@ -88,6 +88,8 @@ def key_checker(cipher: Cipher, traces: TraceSet) -> KeyCheck | None:
     A key passes if it explains any one of the pairs.
     """
     public_fields = [name for name in traces.fields if name != "key"]
+    if traces.meta.get("tags") == "wrong":  # which no key explains
+        public_fields = [name for name in public_fields if name != "tag"]
     pairs = traces.read(0, _PAIRS_CHECKED, public_fields)
     if not cipher.can_check(pairs):
         return None

@@ -11,8 +11,9 @@ from ....common.errors import BenchError
 from ....common.spelling import option
 from ....firmware import Image, Variant, compile_image
 from ...benches import settings_for
+from ...link.operations import Conversation
 from ...link.simpleserial import FRAMINGS, LinkError, Refused
-from ...link.target import Target, batch_request, requests
+from ...link.target import Target, batch_request
 from ...plans import Plan
 from ...setup import Setup
 from ..scopes.scope import Scope
@@ -54,12 +55,14 @@ class Microcontroller(LabTarget):
         self._commands = Target(self._line.exchange, settings.protocol, plan.cipher)
         # Firmware that leakbench did not build is sent only SimpleSerial's stock commands.
         self._stock_commands_only = variant.prebuilt
-        # The plaintext is in neither set: sending it starts the cipher, so that is left to `fire`.
-        self._changing_fields = (plan.varied | {"masks"}) - {"plaintext"}
+        self._conversation = Conversation(settings.protocol, plan, variant.name)
+        # The message is in neither set: sending it starts the cipher, so that is left to `fire`.
+        message = {plan.message_field}
+        self._changing_fields = (plan.varied | {"masks"}) - message
         if not plan.cipher.has_reference:
-            # No wrong output would show that the target has been reset, and has lost its key.
-            self._changing_fields |= plan.widths.keys() - {"plaintext"}
-        self._fixed_fields = plan.fixed_values.keys() - self._changing_fields - {"plaintext"}
+            # There may be no wrong output to show that the target was reset, and lost its key.
+            self._changing_fields |= plan.widths.keys() - message
+        self._fixed_fields = plan.fixed_values.keys() - self._changing_fields - message
         self._starting_request = b""
         self._first_answer: bytes | None = None
 
@@ -89,26 +92,34 @@ class Microcontroller(LabTarget):
         return self._image.describe()
 
     def prepare(self, inputs: Batch) -> None:
-        """Send the inputs that change with each trace, except for the plaintext."""
+        """Send the inputs that change with each trace, except for the message."""
         self._send(inputs, self._changing_fields)
-        [frame] = requests(self._settings.protocol, inputs, ["plaintext"])
+        [frame] = self._conversation.frames(inputs, [self._plan.message_field])
         self._starting_request = frame.tobytes()
 
     def fire(self) -> None:
-        """Send the plaintext."""
+        """Send the message."""
         self._line.write(self._starting_request)
 
     def collect(self, expected: Batch) -> Batch:
-        """Read the reply, and compare it with the reference cipher's outputs, if there are any."""
-        answer = self._line.read_reply()
+        """Read the answer, and compare it with the expected outputs, if there are any."""
+        answer = self._read_reply()
+        for frame in self._conversation.further_reads:
+            self._line.write(frame.tobytes())
+            answer += self._read_reply()
         if not expected:
             self._check_length(answer)
-            return {"ciphertext": as_row(answer)}
+            return self._conversation.split(as_row(answer))
         wanted = _as_sent(expected)
         if answer != wanted:
+            advice = f"Check that it computes {self._plan.cipher.name}."
+            if not self._plan.cipher.has_reference:
+                advice = (
+                    "That is the emulator's answer for the same image. Check for memory that is "
+                    "read before it is written, and for a bad supply or clock."
+                )
             raise LinkError(
-                f"The target answered {answer.hex()} instead of {wanted.hex()}. Check that it "
-                f"computes {self._plan.cipher.name}."
+                f"The target answered {answer.hex()} instead of {wanted.hex()}. {advice}"
             )
         return expected
 
@@ -158,6 +169,15 @@ class Microcontroller(LabTarget):
         """Close the serial line."""
         self._line.close()
 
+    def _read_reply(self) -> bytes:
+        """An operation that the firmware lacks is no fault of the line, so it is not retried."""
+        try:
+            return self._line.read_reply()
+        except LinkError as error:
+            if message := self._conversation.lacking_operation(error):
+                raise BenchError(message) from None
+            raise
+
     def _check_length(self, answer: bytes) -> None:
         """Without a reference cipher, the first answer tells the length of all."""
         if self._first_answer is None:
@@ -169,9 +189,9 @@ class Microcontroller(LabTarget):
             )
 
     def _send(self, inputs: Batch, fields: set[str]) -> None:
-        for frame in requests(self._settings.protocol, inputs, fields):
+        for frame in self._conversation.frames(inputs, fields):
             self._line.write(frame.tobytes())
-            self._line.read_reply()
+            self._read_reply()
 
     def _runs_this_build(self) -> bool:
         if self._stock_commands_only:  # such firmware cannot be asked

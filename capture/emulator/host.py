@@ -23,9 +23,23 @@ _CATCH_UP_TRACES = 4096
 """So many are served at once on the way to a later trace."""
 
 
-def boot(image: Image, power_model: PowerModel | None = None) -> Machine:
-    """A machine that runs this image, and is waiting for its first command."""
-    return Machine(image.flash, image.board, BAUD[image.protocol], power_model=power_model)
+def boot(image: Image, power_model: PowerModel | None = None, plan: Plan | None = None) -> Machine:
+    """A machine that runs this image, and is waiting for its first command.
+
+    A plan seeds the chip's own generator, and says which code to set aside.
+    """
+    rng_seed = 0
+    marks = []
+    if plan is not None:
+        rng_seed = plan.seed if plan.rng else None
+    return Machine(
+        image.flash,
+        image.board,
+        BAUD[image.protocol],
+        power_model=power_model,
+        marks=marks,
+        rng_seed=rng_seed,
+    )
 
 
 @contextmanager
@@ -80,7 +94,7 @@ class Host:
 
     def _start(self, power_model: PowerModel) -> Machine:
         """Boot a machine, and send it the inputs that are the same for every trace."""
-        machine = boot(self._image, power_model)
+        machine = boot(self._image, power_model, self._plan)
         fixed = self._plan.fixed_values
         for frame in self._conversation.frames(fixed, fixed.keys() - self._sent_each_time):
             self._conversation.payload(machine.send(frame.tobytes()).output)
@@ -88,8 +102,9 @@ class Host:
 
     def _run_trials(self) -> Array:
         """The cycles of each trial run. The first goes alone, as it may set things up for good."""
-        first, _ = self._exchange(self._plan.inputs(PILOT, 1), Keep())
-        others, _ = self._exchange(self._plan.inputs(PILOT + 1, _TRIAL_RUNS - 1), Keep())
+        first, _ = self._exchange(PILOT, self._plan.inputs(PILOT, 1), Keep())
+        other_inputs = self._plan.inputs(PILOT + 1, _TRIAL_RUNS - 1)
+        others, _ = self._exchange(PILOT + 1, other_inputs, Keep())
         return np.concatenate([first.cycles, others.cycles])
 
     def _catch_up(self, first: int) -> None:
@@ -104,18 +119,18 @@ class Host:
         """Serve the next traces. Whatever ends that early, the story stays where it was."""
         before = self.machine.state
         try:
-            served = self._exchange(inputs, keep)
+            served = self._exchange(self._next_trace, inputs, keep)
         except BaseException:
             self.machine.state = before
             raise
         self._next_trace += len(inputs["key"])
         return served
 
-    def _exchange(self, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
+    def _exchange(self, first: int, inputs: Batch, keep: Keep) -> tuple[Recording, Batch]:
         """Send the inputs. Returns what was kept, and the outputs in the firmware's replies."""
         frames = self._conversation.whole_requests(inputs, self._sent_each_time)
         with naming_the_line(self._image):
-            recording = self.machine.record(np.hstack(frames), keep)
+            recording = self.machine.record(np.hstack(frames), keep, first)
         outputs = self._conversation.outputs(recording.replies, recording.reply_bytes, len(frames))
         if not recording.windows.all():
             fault = self.machine.chip.trigger_fault() or "it must raise it around the cipher"

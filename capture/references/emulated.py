@@ -24,12 +24,14 @@ class EmulatedReference:
         self._conversation = Conversation(image.protocol, plan, image.variant.name)
         with naming_the_line(image):
             self._machine = boot(image)
+        self._rows_served = 0
 
     def __call__(self, inputs: Batch) -> Batch:
         """The outputs for some rows, as `Plan.outputs` would give them."""
         frames = self._conversation.whole_requests(inputs, inputs)
         with naming_the_line(self._image):
-            recording = self._machine.record(np.hstack(frames), Keep())
+            recording = self._machine.record(np.hstack(frames), Keep(), self._rows_served)
+        self._rows_served += len(frames[0])
         return self._conversation.outputs(recording.replies, recording.reply_bytes, len(frames))
 
 

@@ -71,8 +71,9 @@ def _check_unknown_outputs(bench: Bench, first: int, count: int, answer: Batch) 
     shaped = {}
     for name in names:
         output = answer.get(name) if isinstance(answer, dict) else None
-        is_rows = isinstance(output, np.ndarray) and output.ndim == 2
-        shaped[name] = np.empty((count, np.shape(output)[1] if is_rows else 0))
+        shaped[name] = np.empty((count, 0))
+        if isinstance(output, np.ndarray) and output.ndim == 2:
+            shaped[name] = np.empty((count, output.shape[1]))
     _check_shapes(bench, count, shaped, answer)
     if ACCEPTED in names and "tag" not in plan.given:
         _check_verdicts(bench, first, answer[ACCEPTED], np.full((count, 1), plan.tags == "right"))

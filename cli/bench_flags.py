@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from ..common.errors import InputError, choose
 from .command import Group, flag
 from .flags import Board, CipherName, Compiler, Optimisation, Protocol, Seed
+from .set_flags import numbers_in
 
 
 def _setup(
@@ -128,6 +129,19 @@ def _inputs(
         "tags": tags,
     }
 
+
+def _aside(
+    ignore: Annotated[
+        list[str] | None, flag("Set a function aside, as public. Emulator.", metavar="FUNCTION")
+    ] = None,
+    window: Annotated[str | None, flag("Test only these samples.", metavar="START:STOP")] = None,
+) -> dict[str, Any]:
+    bounds = None if window is None else tuple(numbers_in("--window", window, "0:8500"))
+    return {"ignore": ignore or (), "window": bounds}
+
+
+AsideFlags = Annotated[dict[str, Any], Group(_aside)]
+"""The keywords for `assess` or `evaluate` that set public values aside."""
 
 BenchFlags = Annotated[Any, Group(_setup)]
 """A `Setup`."""

@@ -8,7 +8,7 @@ import typer
 from ..common import progress
 from ..common.errors import BenchError
 from . import flags
-from .bench_flags import BenchFlags, InputFlags
+from .bench_flags import AsideFlags, BenchFlags, InputFlags
 from .command import Reply, command, flag
 
 
@@ -22,6 +22,7 @@ def evaluate(
     variant: flags.VariantName,
     inputs: InputFlags,
     setup: BenchFlags,
+    aside: AsideFlags,
     output: Annotated[
         Path | None,
         flag("For report.html and result.json [out/VARIANT].", "-o", "--output", metavar="DIR"),
@@ -34,7 +35,7 @@ def evaluate(
     from ..firmware import get_variant
 
     folder = output or _default_folder(get_variant(variant).name)
-    result = evaluate(variant, folder, n=count, setup=setup, force=force, **inputs)
+    result = evaluate(variant, folder, n=count, setup=setup, force=force, **aside, **inputs)
     return Reply(f"{result}\n\nReport: {folder / 'report.html'}", result.to_json())
 
 
@@ -43,8 +44,9 @@ def assess(
     variant: flags.VariantName,
     inputs: InputFlags,
     setup: BenchFlags,
+    aside: AsideFlags,
     count: Annotated[int, flag("Traces for each fixed value [10,000].", "-n", "--traces")] = 10_000,
-    plan: Annotated[str, flag("tvla-key or tvla [tvla-key].")] = "tvla-key",
+    plan: Annotated[str, flag("tvla-key, tvla or tvla-semi [tvla-key].")] = "tvla-key",
     order: Annotated[int, flag("Also show orders up to this [1].")] = 1,
     fixed_values: Annotated[int, flag("How many fixed values to try [4].")] = 4,
     check: flags.Check = False,
@@ -54,7 +56,14 @@ def assess(
     from ..evaluation.assessment import assess
 
     result = assess(
-        variant, count, setup=setup, plan=plan, order=order, fixed_values=fixed_values, **inputs
+        variant,
+        count,
+        setup=setup,
+        plan=plan,
+        order=order,
+        fixed_values=fixed_values,
+        **aside,
+        **inputs,
     )
     return Reply.of(result, failed=check and result.verdict != NO_LEAK)
 

@@ -10,7 +10,7 @@ from ..common.errors import InputError
 from .command import Group, flag
 
 
-def _numbers(
+def numbers_in(
     flag_name: str, text: str, example: str, *, kind: Callable[[str], Any] = int, fewest: int = 2
 ) -> list[Any]:
     """The one or two numbers of a value such as 0:1000 or 16x14."""
@@ -60,7 +60,7 @@ def _reader(
             channel=channel,
             layout=layout,
             dtype=dtype,
-            shape=_numbers("--shape", shape, "1000x5000", fewest=1) if shape else None,
+            shape=numbers_in("--shape", shape, "1000x5000", fewest=1) if shape else None,
             offset=offset,
             first=first,
             skip_damaged=skip_damaged,
@@ -104,20 +104,20 @@ def _preprocessing(
         if reject_outliers:
             traces = outliers.reject_outliers(traces)
         if bandpass:
-            low, high = _numbers("--bandpass", bandpass, "0:0.1", kind=float)
+            low, high = numbers_in("--bandpass", bandpass, "0:0.1", kind=float)
             traces = filters.bandpass(traces, low, high)
         if align or align_method or align_window:
             reference_window = None
             if align_window:
-                reference_window = tuple(_numbers("--align-window", align_window, "700:1500"))
+                reference_window = tuple(numbers_in("--align-window", align_window, "700:1500"))
             traces = alignment.align(traces, align_method or "auto", reference_window)
         if window:
-            start, stop = _numbers("--window", window, "0:1000")
+            start, stop = numbers_in("--window", window, "0:1000")
             traces = steps.crop(traces, start, stop)
         if resample is not None:
             traces = filters.resample(traces, resample)
         if integrate:
-            width_and_stride = _numbers("--integrate", integrate, "16 or 16x14", fewest=1)
+            width_and_stride = numbers_in("--integrate", integrate, "16 or 16x14", fewest=1)
             traces = integration.integrate(traces, *width_and_stride)
         return traces
 

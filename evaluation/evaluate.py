@@ -1,5 +1,6 @@
 """One variant from source to report: build, capture, attack, test and measure."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -7,10 +8,12 @@ from ..analysis.leakage.tvla import tvla
 from ..analysis.leakage.tvla_result import TvlaResult
 from ..analysis.leakage.verdicts import NO_LEAK
 from ..capture import InputKeywords, Inputs, Setup, record_inputs
+from ..capture.plans import SET_KEY
 from ..common import progress
 from ..common.files import PathLike
 from ..firmware import Variant, get_variant
-from .assessment import Assessment, assess_inputs
+from .assessment import Assessment, assess_inputs, function_names
+from .controls import Window
 from .cost.footprint import measure_cost
 from .evaluation_result import FILES, Evaluation
 from .report.output import check_folder
@@ -28,6 +31,8 @@ def evaluate(
     setup: Setup | None = None,
     seed: int = 0,
     force: bool = False,
+    ignore: str | Sequence[str] = (),
+    window: tuple[int, int] | None = None,
     **inputs: Unpack[InputKeywords],
 ) -> Evaluation:
     """Attack a variant, test it for leakage and measure its cost.
@@ -46,8 +51,10 @@ def evaluate(
         setup: The bench and its settings. By default it is the variant's simulator.
         seed: It fixes every input and the simulated noise.
         force: Replace an earlier report in `folder`.
-        **inputs: `cipher`, `key`, `fixed`, `rng`, `message_bytes` and `associated_bytes`, as for
-            `record`.
+        ignore: Functions for the leakage tests to set aside, as for `assess`. Attacks see them.
+        window: Likewise, the samples to test.
+        **inputs: `cipher`, `key`, `fixed`, `rng`, `message_bytes`, `associated_bytes`, `operation`
+            and `tags`, as for `record`.
 
     Returns:
         The verdict, with the attacks, the tests and the cost behind it.
@@ -67,16 +74,18 @@ def evaluate(
     if folder is not None:
         check_folder(folder, FILES, force)
     count = default_limit(variant) if n is None else n
+    test_inputs = replace(checked_inputs, set_aside=function_names(ignore))
+    test_window = Window.of(window)
 
     progress.say(f"Attacking {variant.name}.")
     attempts = attack_variant(variant, count, setup, checked_inputs)
 
     progress.say("Testing it for leakage.")
-    key_test = _test_the_key(variant, count, setup, checked_inputs)
-    input_test = _test_the_public_input(variant, count, setup, checked_inputs)
+    key_test = _test_the_key(variant, count, setup, test_inputs, test_window)
+    input_test = _test_the_public_input(variant, count, setup, test_inputs, test_window)
     bivariate = None
     if key_test.verdict == NO_LEAK or "masking" in variant.countermeasures:
-        bivariate = _test_pairs(variant, count, setup, checked_inputs)
+        bivariate = _test_pairs(variant, count, setup, replace(test_inputs, plan=key_test.plan))
 
     result = Evaluation(
         variant=variant.name,
@@ -93,21 +102,27 @@ def evaluate(
     return result
 
 
-def _test_the_key(variant: Variant, count: int, setup: Setup | None, inputs: Inputs) -> Assessment:
+def _test_the_key(
+    variant: Variant, count: int, setup: Setup | None, inputs: Inputs, window: Window | None
+) -> Assessment:
     """This test needs several fixed keys, so a key that the user gave only selects the cipher."""
     cipher = inputs.cipher_of(variant)
     inputs = replace(
         inputs, plan="tvla-key", key=None, cipher=cipher.name, key_bytes=cipher.key_bytes
     )
-    return assess_inputs(variant, count, setup, inputs, order=2)
+    return assess_inputs(variant, count, setup, inputs, order=2, window=window)
 
 
 def _test_the_public_input(
-    variant: Variant, count: int, setup: Setup | None, inputs: Inputs
-) -> Assessment:
+    variant: Variant, count: int, setup: Setup | None, inputs: Inputs, window: Window | None
+) -> Assessment | None:
     """One fixed value is enough here, since this test has no part in the verdict."""
+    cipher = inputs.cipher_of(variant)
+    has_both = cipher.key_bytes > 0 and (cipher.data_bytes > 0 or cipher.nonce_bytes > 0)
+    if inputs.operation == SET_KEY or not has_both:
+        return None
     inputs = replace(inputs, plan="tvla")
-    return assess_inputs(variant, count, setup, inputs, order=2, fixed_values=1)
+    return assess_inputs(variant, count, setup, inputs, order=2, fixed_values=1, window=window)
 
 
 def _test_pairs(variant: Variant, count: int, setup: Setup | None, inputs: Inputs) -> TvlaResult:
@@ -117,7 +132,7 @@ def _test_pairs(variant: Variant, count: int, setup: Setup | None, inputs: Input
         count=min(count, _BIVARIATE_TRACES),
         path=None,
         setup=setup,
-        inputs=replace(inputs, plan="tvla-key"),
+        inputs=inputs,
     )
     test = tvla(traces, bivariate=True)
     return replace(test, orders=test.orders[1:])

@@ -8,6 +8,7 @@ from ..analysis.display.tables import table
 from ..analysis.leakage.tvla_result import TvlaResult
 from ..analysis.leakage.verdicts import LEAK, NO_LEAK
 from ..analysis.recovery.cpa_result import CpaResult
+from ..capture.plans import SET_KEY
 from ..ciphers import NO_CIPHER
 from ..common.files import PathLike
 from .assessment import Assessment, headline_with_groups, scope_of
@@ -33,7 +34,8 @@ class Evaluation(Result):
         cpa: The strongest attack that needs no profiling device, or None if the cipher has none.
         key_test: The leakage test of a fixed against a random key.
         input_test: The leakage test of a fixed against a random plaintext or nonce. That input is
-            public, so this test has no part in the verdict.
+            public, so this test has no part in the verdict. It is None for an operation that has
+            no input beside its secret.
         bivariate: The test of pairs of samples, for a fixed against a random key. It is None unless
             the variant is masked or `key_test` detected no leak.
         cost: The variant's size, cycles and energy.
@@ -44,7 +46,7 @@ class Evaluation(Result):
     attacks: list[CpaResult] = field(repr=False)
     cpa: CpaResult | None = field(repr=False)
     key_test: Assessment = field(repr=False)
-    input_test: Assessment = field(repr=False)
+    input_test: Assessment | None = field(repr=False)
     bivariate: TvlaResult | None = field(repr=False)
     cost: Cost = field(repr=False)
 
@@ -69,8 +71,10 @@ class Evaluation(Result):
         if self.source.get("cipher") == NO_CIPHER:
             return (
                 "No attack applies, as no cipher was named. It was only tested for leakage, and "
-                "its outputs were not checked."
+                "its outputs were not checked against a reference."
             )
+        if self.key_test.operation == SET_KEY:
+            return "No attack applies to setting the key, so that was only tested for leakage."
         if self.cpa is None:
             return "There is no attack on this cipher, so it was only tested for leakage."
         text = self.cpa.headline.removesuffix(".")
@@ -94,7 +98,7 @@ class Evaluation(Result):
             "verified": self.cpa.verified if self.cpa else None,
             "cpa": self.cpa.to_json() if self.cpa else None,
             "attacks": attacks,
-            "tvla": self.input_test.to_json(),
+            "tvla": self.input_test.to_json() if self.input_test else None,
             "tvla_key": self.key_test.to_json(),
             "bivariate": self.bivariate.to_json() if self.bivariate else None,
             "cost": cost_as_json(self.cost),
@@ -107,7 +111,7 @@ class Evaluation(Result):
             titles = ("attack", "key bytes", "traces to disclosure")
             blocks.append(str(self.cpa))
             blocks.append(table(titles, self._attack_rows(), left=1))
-        tests = [headline_with_groups(self.key_test), headline_with_groups(self.input_test)]
+        tests = [headline_with_groups(test) for test in (self.key_test, self.input_test) if test]
         if self.bivariate:
             tests.append(self.bivariate.headline)
         blocks.append("\n".join(tests))
@@ -140,6 +144,7 @@ class Evaluation(Result):
         report = render_page(
             "evaluation.html",
             evaluation=self,
+            key_headline=headline_with_groups(self.key_test),
             attack_rows=self._attack_rows(),
             costs=Costs([self.cost]),
         )

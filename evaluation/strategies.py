@@ -32,6 +32,7 @@ from ..capture import (
     record_inputs,
     with_same_window,
 )
+from ..capture.plans import SET_KEY
 from ..common.errors import BenchError, InputError
 from ..common.files import cache_folder, is_out_of_room, write_failure
 from ..firmware import Variant
@@ -157,7 +158,8 @@ def attack_variant(
     with _scratch_store(variant) as path:
         with campaign(variant, setup, inputs) as open_campaign:
             attacks = attacks_for(variant, open_campaign.plan.cipher)
-            if not attacks:
+            # No public input meets the key while it is set.
+            if not attacks or inputs.operation == SET_KEY:
                 return None
             traces, trials = _capture_until_broken(open_campaign, attacks, limit, path, stakes)
 

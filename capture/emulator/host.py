@@ -32,6 +32,10 @@ def boot(image: Image, power_model: PowerModel | None = None, plan: Plan | None 
     marks = []
     if plan is not None:
         rng_seed = plan.seed if plan.rng else None
+    if plan is not None and plan.set_aside is not None:
+        from .flow.marks import set_aside
+
+        marks = set_aside(image, plan.set_aside).marks
     return Machine(
         image.flash,
         image.board,

@@ -227,8 +227,14 @@ class Plan:
         if not self.needs_right_tags:
             return inputs
         if self.cipher.has_reference:
-            sent = [inputs[name] for name in ("key", "nonce", "associated_data", "ciphertext")]
-            _, tag = self.cipher.operation(*sent, True)
+            decrypting = True
+            _, tag = self.cipher.operation(
+                inputs["key"],
+                inputs["nonce"],
+                inputs["associated_data"],
+                inputs["ciphertext"],
+                decrypting,
+            )
             return inputs | {"tag": tag}
         assert self.seal is not None  # the capture loop has set it
         return inputs | self.seal(inputs | {"plaintext": inputs["ciphertext"]})

@@ -36,7 +36,9 @@ class EmulatedReference:
 
 
 def with_seal(plan: Plan, image: Image) -> Plan:
-    """A plan that gets its right tags from the image's own encryption."""
+    """The plan, which gets any right tags from the image's own encryption if it must."""
+    if plan.cipher.has_reference or not plan.needs_right_tags:
+        return plan
     message_bytes = plan.widths[plan.message_field]
     encrypting = Plan("random", plan.cipher, message_bytes=message_bytes, operation=ENCRYPT)
     return replace(plan, seal=EmulatedReference(image, encrypting))

@@ -10,13 +10,13 @@ from ...capture.emulator.model import PowerModel, Timing
 from ...capture.emulator.native import delays, kinds, terms
 from ...capture.emulator.recordings import Keep, Recording
 from ...capture.link.simpleserial import FRAMINGS, LinkError, parse_reply
-from ...capture.link.target import requests
+from ...capture.link.target import REPLY_LIMIT, requests
+from ...capture.plans import DECRYPT
 from ...common.arrays import Array, Batch, hamming_weights
 from ...common.errors import InputError
 from ...common.spelling import option
 from ...firmware import Image
 
-INPUTS = ("key", "masks", "nonce", "associated_data", "plaintext")
 SPAN = 3
 """A term draws power in the cycle of its word, or in the two after it."""
 
@@ -66,10 +66,17 @@ class Activity:
         return drawing
 
 
-def operation_cycles(image: Image, inputs: Batch, model: PowerModel) -> int:
+def input_fields(operation: str) -> tuple[str, ...]:
+    """The fields of a set that were sent to its target. The last started the operation."""
+    if operation == DECRYPT:
+        return ("key", "masks", "nonce", "associated_data", "tag", "ciphertext")
+    return ("key", "masks", "nonce", "associated_data", "plaintext")
+
+
+def operation_cycles(image: Image, operation: str, inputs: Batch, model: PowerModel) -> int:
     """The cycles under the trigger, for the first row. Raises unless it gives the set's output."""
     first_row = {name: rows[:1] for name, rows in inputs.items()}
-    [recording] = _recordings(image, first_row, model, Keep())
+    [recording] = _recordings(image, operation, first_row, model, Keep())
     try:
         reply = recording.replies[0, : recording.reply_bytes[0]].tobytes()
         output = parse_reply(FRAMINGS[image.protocol], reply)
@@ -78,8 +85,9 @@ def operation_cycles(image: Image, inputs: Batch, model: PowerModel) -> int:
             f"{image.variant.name} does not take the set's inputs. {error} Check the firmware and "
             f"{option('protocol')}."
         ) from None
-    stored = b"".join(first_row[name].tobytes() for name in ("ciphertext", "tag") if name in inputs)
-    if "ciphertext" in inputs and not output.startswith(stored):
+    outputs = ("plaintext",) if operation == DECRYPT else ("ciphertext", "tag")
+    stored = b"".join(first_row[name].tobytes() for name in outputs if name in inputs)
+    if outputs[0] in inputs and not output.startswith(stored[:REPLY_LIMIT]):
         raise InputError(
             f"{image.variant.name} does not match the traces: for the first one it answers "
             f"{output.hex()}, and the set has {stored.hex()}. Check the firmware and the key."
@@ -89,7 +97,9 @@ def operation_cycles(image: Image, inputs: Batch, model: PowerModel) -> int:
     return int(recording.cycles[0])
 
 
-def activity_of(image: Image, inputs: Batch, model: PowerModel, cycles: int) -> Activity:
+def activity_of(
+    image: Image, operation: str, inputs: Batch, model: PowerModel, cycles: int
+) -> Activity:
     """Run each row of the inputs in turn, and keep the first `cycles` of the model's terms."""
     term_names = tuple(name for name in terms() if model.weights.get(name))
     places = [terms().index(name) for name in term_names]
@@ -97,7 +107,7 @@ def activity_of(image: Image, inputs: Batch, model: PowerModel, cycles: int) -> 
     pieces = []
     path = None
     agrees = np.ones(cycles, bool)
-    for recording in _recordings(image, inputs, model, keep):
+    for recording in _recordings(image, operation, inputs, model, keep):
         # One trace at a time stays in the cache.
         pieces.append(np.stack([hamming_weights(trace)[:, places] for trace in recording.words]))
         if path is None:
@@ -111,7 +121,9 @@ def activity_of(image: Image, inputs: Batch, model: PowerModel, cycles: int) -> 
     return Activity(term_names, bits[:, steps], steps, path[:shared_cycles], not agrees.all())
 
 
-def retimed(image: Image, inputs: Batch, activity: Activity, timing: Timing) -> tuple[Array, Array]:
+def retimed(
+    image: Image, operation: str, inputs: Batch, activity: Activity, timing: Timing
+) -> tuple[Array, Array]:
     """Under another timing: the cycle of each step, and the kind of every cycle."""
     # With each kind's number for its constant and no weights, the power tells the kind.
     numbers = {kind: float(number) for number, kind in enumerate(kinds())}
@@ -119,7 +131,7 @@ def retimed(image: Image, inputs: Batch, activity: Activity, timing: Timing) -> 
     longest_stretch = 1 + timing.refill_cycles + timing.load_cycles
     keep = Keep(longest_stretch * len(activity.path), power=True, addresses=True)
     first_row = {name: rows[:1] for name, rows in inputs.items()}
-    [recording] = _recordings(image, first_row, model, keep)
+    [recording] = _recordings(image, operation, first_row, model, keep)
 
     starts_before = _instruction_starts(activity.path)
     instructions = np.searchsorted(starts_before, activity.cycles, side="right") - 1
@@ -132,8 +144,13 @@ def _instruction_starts(path: Array) -> Array:
     return np.flatnonzero(np.diff(path, prepend=0))
 
 
-def _recordings(image: Image, inputs: Batch, model: PowerModel, keep: Keep) -> Iterator[Recording]:
-    rows = np.hstack(requests(image.protocol, inputs, INPUTS))
+def _recordings(
+    image: Image, operation: str, inputs: Batch, model: PowerModel, keep: Keep
+) -> Iterator[Recording]:
+    fields = input_fields(operation)
+    # An empty message is not stored, and must yet be sent.
+    no_message = np.empty((len(next(iter(inputs.values()))), 0), np.uint8)
+    rows = np.hstack(requests(image.protocol, {fields[-1]: no_message} | inputs, fields, operation))
     batch_size = max(1, _WORDS_AT_A_TIME // (max(keep.cycles, 1) * len(terms())))
     with naming_the_line(image):
         machine = boot(image, model)

@@ -8,6 +8,7 @@ import numpy as np
 from ...capture import Setup
 from ...capture.emulator.model import PowerModel, Timing
 from ...capture.inputs import Inputs
+from ...capture.plans import ENCRYPT
 from ...capture.setup import check_setup
 from ...common import memory
 from ...common.arrays import Array, Batch
@@ -17,7 +18,7 @@ from ...common.spelling import option
 from ...firmware import Image, Variant, compile_image, get_variant
 from ...firmware.tools.symbols import function_starts
 from ...traces import TraceSet
-from .activity import INPUTS, Activity, activity_of, operation_cycles, retimed
+from .activity import Activity, activity_of, input_fields, operation_cycles, retimed
 from .aligning import Alignment, align, share_missing
 
 FEWEST_TRACES = 40
@@ -71,11 +72,13 @@ def image_for(
     """The firmware, built as the set records wherever the arguments leave the default."""
     setup = setup or Setup()
     check_setup(setup)
-    traces.require("key", "plaintext")
     cipher_name = cipher or traces.meta.get("cipher")
     variant = get_variant(firmware, cipher_name)
     if variant.hardware:
         raise InputError(f"{variant.name} is a core. {option('firmware')} takes code for a CPU.")
+    sent_fields = input_fields(_operation_of(traces))
+    if variant.glue is None:  # whose code may take no key, or no message
+        traces.require("key", sent_fields[-1])
     recorded = {name: traces.meta.get(name) for name in ("board", "opt", "protocol")}
     recorded["cc"] = str(traces.meta.get("compiler")).split()[0]
     if recorded["cc"] not in ("clang", "gcc"):
@@ -83,7 +86,7 @@ def image_for(
     for name, value in recorded.items():
         if isinstance(value, str) and getattr(setup, name) == getattr(Setup, name):
             setup = replace(setup, **{name: value})
-    first_row = traces.read(0, 1, [name for name in INPUTS if name in traces])
+    first_row = traces.read(0, 1, [name for name in sent_fields if name in traces])
     image = compile_image(
         variant,
         board=setup.board,
@@ -98,6 +101,10 @@ def image_for(
             "the ELF that was flashed, or the sources and the compiler that made it."
         )
     return image
+
+
+def _operation_of(traces: TraceSet) -> str:
+    return traces.meta.get("operation", ENCRYPT)
 
 
 def run_on_set(
@@ -115,7 +122,8 @@ def run_on_set(
             "which seeds it. Capture with leakbench, which stores that."
         )
     first_row = traces.read(0, 1, traces.fields)
-    cycles = min(operation_cycles(image, first_row, model), most_cycles)
+    operation = _operation_of(traces)
+    cycles = min(operation_cycles(image, operation, first_row, model), most_cycles)
     # Beside the bits, the samples are held a few times over as floats.
     row_bytes = 2 * cycles * len(model.weights) + 16 * traces.samples
     count = int(np.clip(memory.budget() // row_bytes, FEWEST_TRACES, _MOST_TRACES))
@@ -126,8 +134,8 @@ def run_on_set(
             f"{traces.name} has samples that are NaN or infinite. Leave those traces out, with "
             f"{option('reject_outliers', True)}."
         )
-    inputs = {name: batch[name] for name in INPUTS if name in batch}
-    return batch, activity_of(image, inputs, model, cycles)
+    inputs = {name: batch[name] for name in input_fields(operation) if name in batch}
+    return batch, activity_of(image, operation, inputs, model, cycles)
 
 
 def _draws_randomness(image: Image) -> bool:
@@ -157,12 +165,13 @@ def pair(
             f"takes {_FEWEST_STEPS}. Use random inputs, and more work with them under the trigger."
         )
     rows = np.flatnonzero(~is_held_out(len(batch["traces"]), held_out_every))
-    expected_cycles, _ = retimed(image, batch, activity, _OF_THE_MANUAL)
+    operation = _operation_of(traces)
+    expected_cycles, _ = retimed(image, operation, batch, activity, _OF_THE_MANUAL)
     try:
         alignment = align(
             batch["traces"], rows, activity, np.ones(len(term_names)), np.diff(expected_cycles)
         )
-        pairing = _with_best_timing(image, batch, alignment)
+        pairing = _with_best_timing(image, operation, batch, alignment)
         _check_slips(pairing)
         if "image_sha256" not in traces.meta:  # which would have settled it
             pairing = replace(pairing, notes=_doubts(pairing, rows))
@@ -182,7 +191,7 @@ def is_held_out(count: int, every: int) -> Array:
     return np.arange(count) % every == every - 1
 
 
-def _with_best_timing(image: Image, batch: Batch, alignment: Alignment) -> Pairing:
+def _with_best_timing(image: Image, operation: str, batch: Batch, alignment: Alignment) -> Pairing:
     seen = alignment.seen
     stretch = min(_STRETCH, len(seen) - 1)
 
@@ -191,10 +200,10 @@ def _with_best_timing(image: Image, batch: Batch, alignment: Alignment) -> Pairi
         return float(np.square(lag[stretch:] - lag[:-stretch]).sum())
 
     timings = [_OF_THE_MANUAL] if image.board.cpu == "cortex-m0" else _TIMINGS
-    pairings = [
-        Pairing(image, batch, alignment, timing, *retimed(image, batch, alignment.activity, timing))
-        for timing in timings
-    ]
+    pairings = []
+    for timing in timings:
+        timed_cycles, kinds = retimed(image, operation, batch, alignment.activity, timing)
+        pairings.append(Pairing(image, batch, alignment, timing, timed_cycles, kinds))
     return min(pairings, key=squared_error)
 
 

@@ -2,10 +2,12 @@
 
 `window.py` checks that the output is computed under the trigger. `sensitivity.py` decides which
 known leak the bench must see, and `known_leaks.py` looks for it. `coverage.py` lists what a pass
-still says nothing about, and `running.py` joins these.
+still says nothing about, and `running.py` joins these. `samples.py` narrows a test and its controls
+to a window.
 """
 
 from .clean_test import CleanTest, DelayWatch
 from .running import Controls, run_controls
+from .samples import Window, within
 
-__all__ = ["CleanTest", "Controls", "DelayWatch", "run_controls"]
+__all__ = ["CleanTest", "Controls", "DelayWatch", "Window", "run_controls", "within"]

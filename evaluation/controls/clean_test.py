@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...analysis.leakage.cells import FIXED
 from ...capture import Bench, Inputs, Setup
 from ...common.arrays import Batch
+from .samples import Window
 
 
 class ControlFailed(Exception):
@@ -21,6 +22,7 @@ class CleanTest:
         inputs: Its inputs, with the seed that draws this fixed value.
         count: Its traces.
         has_delays: Whether equal inputs took different times.
+        window: The samples that it looked at, if not all.
     """
 
     bench: Bench
@@ -28,6 +30,7 @@ class CleanTest:
     inputs: Inputs
     count: int
     has_delays: bool
+    window: Window | None = None
 
 
 class DelayWatch:

@@ -3,34 +3,35 @@
 from typing import TYPE_CHECKING
 
 from ...capture import Bench
-from ...capture.plans import Plan
+from ...capture.plans import DECRYPT, ENCRYPT, SET_KEY, TAGS, Plan
 from ...firmware import Image
 from ...firmware.tools.symbols import function_starts
 from ...traces.inspection import power_model_words
 from .clean_test import CleanTest
-from .window import busiest_place
+from .samples import Window
+from .window import busiest_place, steps_aside
 
 if TYPE_CHECKING:
     from ...capture.emulator.flow import Flow
 
-_AROUND_THE_CIPHER = ("lb_prepare", "lb_finish")
+_AROUND_THE_CIPHER = ("lb_share_key", "lb_prepare", "lb_finish")
 
 
 def not_covered(tests: list[CleanTest], flow: "Flow | None", judged_order: int) -> list[str]:
     """What these tests left out."""
     bench = tests[0].bench
     image = bench.known_image
-    entries = []
+    entries = _set_aside(tests[0], flow)
     if image is not None and flow is not None and flow.unused_additions:
         where = busiest_place(image, flow.unused_additions)
         entries.append(f"{where}, where the key meets the data outside the trigger, and may leak")
     if not bench.plan.cipher.has_reference:
-        entries.append("whether the outputs are right: with no cipher named, they were not checked")
-    entries.append(_decryption(image))
-    entries.append(_key_schedule(bench, flow))
-    entries.append(_outside_the_trigger(bench, flow))
+        entries.append(_unchecked_outputs(bench))
+    entries += _other_operations(tests, flow)
+    if bench.variant.glue is None:  # or nothing of the user's runs there
+        entries.append(_outside_the_trigger(bench, flow))
     entries.append(f"higher orders (above {judged_order}), and pairs of samples")
-    entries.append(_other_input(bench.plan))
+    entries += _other_input(bench.plan)
     if "delays" in bench.variant.countermeasures or any(test.has_delays for test in tests):
         entries.append("leaks that would show after alignment, as random delays shift the traces")
     if bench.simulated:
@@ -42,20 +43,79 @@ def not_covered(tests: list[CleanTest], flow: "Flow | None", judged_order: int) 
     return entries
 
 
+def what_is_set_aside(bench: Bench, window: Window | None) -> list[str]:
+    """A phrase for each piece of code, and for any samples, that a test leaves out."""
+    entries = []
+    functions = bench.plan.set_aside
+    if bench.sets_code_aside and bench.known_image is not None and functions is not None:
+        from ...capture.emulator.flow.marks import set_aside
+
+        entries += set_aside(bench.known_image, functions).names
+    if window is not None:
+        entries.append(f"the samples outside {window}")
+    return entries
+
+
+def _set_aside(test: CleanTest, flow: "Flow | None") -> list[str]:
+    names = what_is_set_aside(test.bench, test.window)
+    if not names:
+        return []
+    entry = f"what was set aside as public: {', '.join(names)}"
+    image = test.bench.known_image
+    if flow is None or image is None:
+        return [entry]
+    aside = steps_aside(test, flow)
+    entry += f" ({len(aside):,} of the {flow.steps_inside:,} instructions that compute the output"
+    if additions := [step.address for step in aside if step.is_addition]:
+        entry += f", and the key meets the data among them, in {busiest_place(image, additions)}"
+    return [f"{entry})"]
+
+
+def _unchecked_outputs(bench: Bench) -> str:
+    facts = bench.describe()
+    if "known_answers" in facts:
+        return "whether the outputs are right, beyond the code's own known answers"
+    if facts.get("outputs_checked_by") == "the emulator":
+        return "whether the outputs are right: they were only checked against the emulator's"
+    return "whether the outputs are right: with no cipher named, they were not checked"
+
+
+def _other_operations(tests: list[CleanTest], flow: "Flow | None") -> list[str]:
+    """Each ends with the operation that would cover it, by which the gate knows that it did."""
+    bench = tests[0].bench
+    operation = bench.plan.operation
+    glue = bench.variant.glue
+    entries = {
+        ENCRYPT: "encryption",
+        DECRYPT: _decryption(bench.known_image),
+        SET_KEY: _key_schedule(bench, flow),
+    }
+    untested = []
+    for other, entry in entries.items():
+        is_lacking = other != ENCRYPT and glue is not None and glue.refusal(other)
+        if other != operation and not is_lacking:
+            can_test = other in bench.operations and not bench.variant.hardware
+            untested.append(f"{entry} (the operation {other})" if can_test else entry)
+    if "tag" in bench.plan.widths:
+        tried = {test.bench.plan.tags for test in tests}
+        untested += [f"{tags} tags" for tags in TAGS if tags not in tried]
+    return untested
+
+
 def _decryption(image: Image | None) -> str:
     names = sorted(function_starts(image.elf)) if image else []
     decrypting = [name for name in names if "decrypt" in name.lower()]
     if not decrypting:
         return "decryption"
     name = "lb_decrypt" if "lb_decrypt" in decrypting else decrypting[0]
-    return f"decryption, which this variant has ({name}) and which was never run"
+    return f"decryption, which this variant has in {name} and which was never run"
 
 
 def _key_schedule(bench: Bench, flow: "Flow | None") -> str:
     if bench.variant.hardware:
         return "any key schedule or key loading before the core starts"
     if flow is not None and "lb_set_key" in flow.own_cycles:
-        return f"the key schedule in lb_set_key ({flow.own_cycles['lb_set_key']:,} cycles)"
+        return f"the key schedule in lb_set_key, of {flow.own_cycles['lb_set_key']:,} cycles"
     return "the key schedule, where it runs outside the trigger"
 
 
@@ -79,7 +139,9 @@ def _outside_the_trigger(bench: Bench, flow: "Flow | None") -> str:
     return f"the variant's {sum(counts.values()):,} cycles outside the trigger ({parts})"
 
 
-def _other_input(plan: Plan) -> str:
-    if plan.name == "tvla-key":
-        return f"a {plan.cipher.public_input} that varies (the plan tvla)"
-    return "a key that varies (the plan tvla-key)"
+def _other_input(plan: Plan) -> list[str]:
+    if plan.name != "tvla-key":
+        return ["a key that varies (the plan tvla-key)"] if plan.widths["key"] else []
+    if plan.operation == SET_KEY or plan.widths[plan.public_input] == 0:
+        return []
+    return [f"a {plan.public_input} that varies (the plan tvla)"]

@@ -18,6 +18,7 @@ from ...common import progress
 from ...common.arrays import Array, Batch
 from ...traces import TraceSet
 from .clean_test import CleanTest
+from .samples import within
 
 if TYPE_CHECKING:
     from ...capture.emulator.bench import EmulatorBench
@@ -52,7 +53,8 @@ def first_order_leak(test: CleanTest) -> Sighting | None:
         progress.task("Control: a first-order leak", test.count) as task,
     ):
         for first, stop in _doubling_spans(test.count):
-            running.run(first, stop, t_test, lambda batch: task.advance(len(batch["traces"])))
+            sinks = within(test.window, t_test)
+            running.run(first, stop, *sinks, lambda batch: task.advance(len(batch["traces"])))
             if sighting := _sighting_of(t_test):
                 return sighting
     return None
@@ -87,9 +89,8 @@ def second_order_leak(test: CleanTest) -> Sighting | None:
         progress.task("Control: a second-order leak", test.count) as task,
     ):
         for first, stop in _doubling_spans(test.count):
-            running.run(
-                first, stop, t_test, lambda batch: task.advance(len(batch["traces"])), pairs
-            )
+            sinks = within(test.window, t_test, pairs)
+            running.run(first, stop, *sinks, lambda batch: task.advance(len(batch["traces"])))
             sighting = _sighting_of(t_test)
             if sighting is None and first < _PAIRED_TRACES and min(t_test.groups) >= 2:
                 sighting = pairs.sighting()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from .clean_test import CleanTest, ControlFailed
 from .coverage import not_covered
 from .sensitivity import check_sensitivity
-from .window import check_core_waits, check_window, flow_of
+from .window import check_core_waits, check_enough_is_left, check_window, flow_of, steps_aside
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,13 @@ class Controls:
         held: A sentence for each control that held.
         failure: Why one did not, and the next step; None if all held.
         not_covered: What the pass says nothing about. Empty after a failure.
+        instructions_aside: How many of those that compute the output were set aside.
     """
 
     held: list[str] = field(default_factory=list)
     failure: str | None = None
     not_covered: list[str] = field(default_factory=list)
+    instructions_aside: int = 0
 
 
 def run_controls(tests: list[CleanTest], judged_order: int) -> Controls:
@@ -29,14 +31,18 @@ def run_controls(tests: list[CleanTest], judged_order: int) -> Controls:
     image = bench.known_image
     uses_seed = bench.plan.masks is not None
     held = []
+    aside = []
     try:
         flow = flow_of(bench)
         if image is not None and flow is not None:
-            held.append(check_window(image, flow))
+            aside = steps_aside(tests[0], flow)
+            check_enough_is_left(image, flow, aside)
+            held.append(check_window(image, flow, bench.plan.operation))
             uses_seed = flow.uses_seed
         elif bench.shows_nets:
             held.append(check_core_waits(bench))
         held.append(check_sensitivity(tests, uses_seed))
     except ControlFailed as failure:
         return Controls(held, failure=str(failure))
-    return Controls(held, not_covered=not_covered(tests, flow, judged_order))
+    gaps = not_covered(tests, flow, judged_order)
+    return Controls(held, not_covered=gaps, instructions_aside=len(aside))

@@ -14,7 +14,7 @@ masked by randomness of its own, and the noise alone hid it.
 from dataclasses import replace
 
 from ...capture.benches import bench_for, settings_for
-from ...common.errors import InputError
+from ...common.errors import BenchError, InputError
 from ...common.spelling import option
 from .clean_test import CleanTest, ControlFailed
 from .known_leaks import first_order_leak, key_loading_leak, second_order_leak
@@ -31,26 +31,44 @@ def check_sensitivity(tests: list[CleanTest], uses_seed: bool) -> str:
         uses_seed: Whether our seed may reach the operation.
     """
     test = tests[0]
-    if uses_seed and test.inputs.rng:
-        # One fixed value can hide a leak here as well.
-        for each in tests:
-            if sighting := first_order_leak(_with_randomness_off(each)):
-                return f"With the randomness off, the same test sees a leak: {sighting}."
+    try:
+        if sentence := _leak_with_randomness_off(tests, uses_seed):
+            return sentence
+        has_own_randomness = _has_own_randomness(test, uses_seed, _check_noise(test, uses_seed))
+    except BenchError:
+        # The test itself ran, so the code cannot do without randomness: it may wait for a mask
+        # that is not zero, for instance.
+        if not uses_seed:
+            raise
+        _check_noise(test, uses_seed=False)
+        has_own_randomness = True
 
-    noise_free = _without_noise(_with_randomness_off(test))
+    if has_own_randomness and (sentence := _key_being_loaded(test)):
+        return sentence
+    if sighting := second_order_leak(test):
+        return f"The same test sees a second-order leak: {sighting}."
+    raise ControlFailed(_nothing_seen(test, uses_seed))
+
+
+def _leak_with_randomness_off(tests: list[CleanTest], uses_seed: bool) -> str | None:
+    if not (uses_seed and tests[0].inputs.rng):
+        return None
+    for test in tests:  # one fixed value can hide a leak here as well
+        if sighting := first_order_leak(_with_randomness_off(test)):
+            return f"With the randomness off, the same test sees a leak: {sighting}."
+    return None
+
+
+def _check_noise(test: CleanTest, uses_seed: bool) -> bool:
+    """Raise if noise alone hides a leak. Returns whether the bench could be tried without."""
+    noise_free = _without_noise(_with_randomness_off(test) if uses_seed else test)
     if noise_free is not None and (sighting := first_order_leak(noise_free)):
         state = "with the randomness off, " if uses_seed else ""
         raise ControlFailed(
             f"the noise is too great for this test: {state}it hides a leak that is plain without "
             f"noise ({sighting}). Lower {option('noise')}, or use more traces."
         )
-
-    if _has_own_randomness(test, uses_seed, clean_without_noise=noise_free is not None):
-        if sentence := _key_being_loaded(test):
-            return sentence
-    if sighting := second_order_leak(test):
-        return f"The same test sees a second-order leak: {sighting}."
-    raise ControlFailed(_nothing_seen(test, uses_seed))
+    return noise_free is not None
 
 
 def _with_randomness_off(test: CleanTest) -> CleanTest:
@@ -82,6 +100,8 @@ def _has_own_randomness(test: CleanTest, uses_seed: bool, clean_without_noise: b
 def _key_being_loaded(test: CleanTest) -> str | None:
     """A sentence on how the bench saw the key being loaded, if it did."""
     sighting = None
+    if test.bench.plan.widths["key"] == 0:
+        return None
     if test.bench.measures_key_loading:
         sighting = key_loading_leak(test)
     elif test.inputs.plan != "tvla-key":  # under that plan, the test itself has looked

@@ -4,6 +4,7 @@ Seeing a leak does not show that. A window that only loads the key, or that work
 too. So the image is followed in the emulator, from its inputs to its output.
 """
 
+import sys
 from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
@@ -11,20 +12,23 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from ...capture import Bench
-from ...capture.plans import PILOT
+from ...capture.plans import DECRYPT, ENCRYPT, PILOT, SET_KEY
 from ...common.arrays import Array, to_bits
 from ...common.errors import BenchError
 from ...firmware import Image
 from ...firmware.tools.symbols import Symbols
-from .clean_test import ControlFailed
+from .clean_test import CleanTest, ControlFailed
 
 if TYPE_CHECKING:
-    from ...capture.emulator.flow import Flow
+    from ...capture.emulator.flow.result import Flow, Step
     from ...capture.netlist.bench import NetlistBench
 
 _MOST_OUTSIDE = 0.1
 """The share of the steps that may lie outside the trigger. Unpacking a bitsliced state takes a few
 percent. Recombining two shares is not counted, as it may be most of a small gadget."""
+_MOST_ASIDE = 0.5
+"""The share of the steps under the trigger that a user may set aside. A mode that masks only the
+ends of its work has long public stretches."""
 _CORE_TRIALS = 64
 """A net that agrees with an output bit for so many random inputs does not do so by chance."""
 
@@ -48,15 +52,16 @@ def flow_of(bench: Bench) -> "Flow | None":
         ) from None
 
 
-def check_window(image: Image, flow: "Flow") -> str:
+def check_window(image: Image, flow: "Flow", operation: str = ENCRYPT) -> str:
     """A sentence on how much of the cipher is under the trigger. Raises if that is too little."""
     outside = len(flow.steps_outside)
     total = flow.steps_inside + outside
-    advice = _advice(image)
+    advice = _advice(image, operation)
     if total == 0:
         raise ControlFailed(
-            "no path leads from the key and the data to the output, so the trigger may miss the "
-            "cipher. Code that passes the data on by branches alone cannot be followed. " + advice
+            f"no path leads from {flow.made_from.removeprefix('both ')} to the output, so the "
+            "trigger may miss the cipher. Code that passes the data on by branches alone cannot be "
+            f"followed. {advice}"
         )
     if flow.steps_inside == 0:
         where = busiest_place(image, flow.steps_outside)
@@ -75,8 +80,35 @@ def check_window(image: Image, flow: "Flow") -> str:
         )
     return (
         f"The output is computed under the trigger: {flow.steps_inside:,} of the {total:,} "
-        "instructions that make it from both the key and the data run there, in the emulator."
+        f"instructions that make it from {flow.made_from} run there, in the emulator."
     )
+
+
+def steps_aside(test: CleanTest, flow: "Flow") -> list["Step"]:
+    """The steps under the trigger that the test did not look at."""
+    cycles = _cycles_in_window(test)
+    return [step for step in flow.triggered_steps if step.cycle is None or step.cycle not in cycles]
+
+
+def check_enough_is_left(image: Image, flow: "Flow", aside: list["Step"]) -> None:
+    """Raise if so much was set aside that the rest says little of the operation."""
+    if len(aside) > _MOST_ASIDE * flow.steps_inside:
+        where = busiest_place(image, [step.address for step in aside])
+        raise ControlFailed(
+            f"{len(aside):,} of the {flow.steps_inside:,} instructions that compute the output are "
+            f"set aside, as in {where}. Set aside only the code that handles public values."
+        )
+
+
+def _cycles_in_window(test: CleanTest) -> range:
+    if test.window is None:
+        return range(sys.maxsize)
+    facts = test.bench.describe()
+    samples_per_cycle = facts.get("samples_per_cycle") or 1
+    scope_settings = facts.get("scope_settings") or {}
+    offset = scope_settings.get("adc.offset", 0) - scope_settings.get("adc.presamples", 0)
+    start, stop = (round((offset + sample) / samples_per_cycle) for sample in test.window)
+    return range(start, stop)
 
 
 def check_core_waits(bench: Bench) -> str:
@@ -108,10 +140,15 @@ def busiest_place(image: Image, addresses: list[int]) -> str:
     return str(Symbols(image.elf).place(address))
 
 
-def _advice(image: Image) -> str:
+def _advice(image: Image, operation: str) -> str:
+    if image.variant.glue is not None:
+        return "Check the description of the arguments, and that the output depends on the secret."
+    if operation == SET_KEY:
+        return "Run the whole key schedule in lb_set_key: lb_share_key may only share the key."
     if image.variant.prebuilt:
         return "Keep the trigger high around the whole cipher."
+    function = "lb_decrypt" if operation == DECRYPT else "lb_encrypt"
     return (
-        "Run the whole cipher in lb_encrypt: lb_prepare may only share the inputs, and lb_finish "
+        f"Run the whole cipher in {function}: lb_prepare may only share the inputs, and lb_finish "
         "only recombine the output."
     )

@@ -9,7 +9,7 @@ from ...ciphers import Cipher
 from ...common.arrays import Batch
 from ...firmware import Variant
 from ...firmware.tools.synthesis import synthesise
-from .record import Cost, at_usual_length, lengths_for
+from .record import Cost, Request, at_usual_length, lengths_for
 
 _RUNS = 64
 """The encryptions that are averaged. The simulator runs one in each bit of a word, all at once."""
@@ -32,14 +32,14 @@ class _Encryption(NamedTuple):
     toggles: float
 
 
-def core_cost(variant: Variant, cipher: Cipher) -> Cost:
+def core_cost(variant: Variant, cipher: Cipher, only: Request | None = None) -> Cost:
     """Synthesise a core, and simulate it on random inputs of each length."""
     netlist = synthesise(variant, cipher.name)
     simulator = Simulator(netlist, cipher)
     random = np.random.default_rng(0)
     encryptions = {
         length: _encrypt(simulator, _random_inputs(cipher, length, random))
-        for length in lengths_for(cipher)
+        for length in lengths_for(cipher, only)
     }
     longest = max(encryptions)
     bits = 8 * longest
@@ -52,7 +52,7 @@ def core_cost(variant: Variant, cipher: Cipher) -> Cost:
         by_length={length: (run.clocks, None) for length, run in encryptions.items()},
         area_ge=netlist.area,
         published_area_ge=_PUBLISHED_AREA_GE.get(variant.name),
-        toggles_per_bit=encryptions[longest].toggles / bits,
+        toggles_per_bit=encryptions[longest].toggles / bits if bits else None,
         bits_per_clock_per_kge=1000 * bits / encryptions[longest].clocks / netlist.area,
     )
 

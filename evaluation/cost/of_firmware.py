@@ -12,11 +12,12 @@ from ...capture.emulator.model import PowerModel
 from ...capture.emulator.model_files import bundled, get_model
 from ...capture.link.simpleserial import LinkError
 from ...capture.link.target import Target
+from ...capture.plans import DECRYPT, ENCRYPT, OPERATIONS, SET_KEY
 from ...ciphers import Cipher
 from ...common.errors import BenchError
 from ...firmware import Image, Variant, compile_image
 from ...firmware.tools.variant import BUNDLED_FOLDER
-from .record import Cost, at_usual_length, lengths_for
+from .record import Cost, Request, at_usual_length, lengths_for
 
 _RUNS = 8
 """The encryptions that are averaged, since random delays make their cycles vary."""
@@ -43,13 +44,28 @@ class _MessageCost(NamedTuple):
     energy: float
 
 
-def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
-    """Build firmware, and emulate it on random messages of each length."""
+def firmware_cost(
+    variant: Variant, cipher: Cipher, setup: Setup, only: Request | None = None
+) -> Cost:
+    """Build firmware, and emulate it on random messages of each length, or on just one request."""
     image = _build(variant, cipher, setup)
+    operations = _operations_to_try(variant, cipher) if only is None else [only.operation]
     with naming_the_line(image):
         meter = _Meter(variant, image, cipher, _metering_model(setup, image))
-        key_cycles = meter.key_setup_cycles()
-        messages = {length: meter.message_cost(length) for length in lengths_for(cipher)}
+        key_cycles = meter.key_setup_cycles() if SET_KEY in operations else None
+        messages = {
+            length: meter.message_cost(length, also_decrypt=DECRYPT in operations)
+            for length in lengths_for(cipher, only)
+        }
+    usual = at_usual_length(messages)
+    cycles_of = {ENCRYPT: usual.encrypt_cycles, DECRYPT: usual.decrypt_cycles, SET_KEY: key_cycles}
+    operation = ENCRYPT if only is None else only.operation
+    cycles = cycles_of[operation]
+    if cycles is None:
+        raise BenchError(
+            f"{variant.name} does not answer the operation {operation}. It needs our harness and, "
+            "to decrypt, a lb_decrypt that takes what lb_encrypt gave."
+        )
     flash, static_ram = _sizes_without_harness(image, cipher, setup)
     stack = meter.peak_stack_bytes()
     longest = max(messages)
@@ -57,7 +73,7 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
     return Cost(
         name=variant.name,
         cipher=cipher.name,
-        cycles=at_usual_length(messages).encrypt_cycles,
+        cycles=cycles,
         toolchain=f"{image.compiler} -{image.opt}" if image.opt else image.compiler,
         cycles_from=f"the emulator's {image.board.name}",
         by_length={
@@ -69,9 +85,18 @@ def firmware_cost(variant: Variant, cipher: Cipher, setup: Setup) -> Cost:
         ram=None if static_ram is None else static_ram + stack,
         static_ram=static_ram,
         stack=stack,
-        bits_per_second=bits * image.board.clock_hz / messages[longest].encrypt_cycles,
-        energy_per_bit=messages[longest].energy / bits,
+        bits_per_second=bits * image.board.clock_hz / messages[longest].encrypt_cycles or None,
+        energy_per_bit=messages[longest].energy / bits if bits else None,
     )
+
+
+def _operations_to_try(variant: Variant, cipher: Cipher) -> list[str]:
+    if variant.glue is not None:
+        others = [name for name in (DECRYPT, SET_KEY) if not variant.glue.refusal(name)]
+        return [ENCRYPT, *others]
+    if not cipher.has_reference:  # its output need not be anything to decrypt
+        return [ENCRYPT, SET_KEY]
+    return list(OPERATIONS)
 
 
 def _metering_model(setup: Setup, image: Image) -> PowerModel:
@@ -124,8 +149,8 @@ class _Meter:
             return None
         return self._cycles_if_supported(lambda: self._target.command("t"))
 
-    def message_cost(self, length: int) -> _MessageCost:
-        """Encrypt random messages of this length, and decrypt the last."""
+    def message_cost(self, length: int, also_decrypt: bool) -> _MessageCost:
+        """Encrypt random messages of this length, and perhaps decrypt the last."""
         runs = _RUNS if length < _LONG_MESSAGE_BYTES else 1
         encryptions = []
         nonce = b""
@@ -137,7 +162,7 @@ class _Meter:
             encryptions.append(self._operations[-1])
         mean_cycles, _, mean_energy = np.mean(encryptions, axis=0)
         decrypt_cycles = None
-        if self._cipher.has_reference:  # otherwise the output need not be anything to decrypt
+        if also_decrypt:
             decrypt_cycles = self._cycles_if_supported(lambda: self._target.decrypt(output, nonce))
         return _MessageCost(
             encrypt_cycles=round(mean_cycles),

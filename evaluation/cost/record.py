@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ...ciphers import Cipher
 
@@ -69,13 +69,25 @@ class Cost:
     simulated: bool = True
 
 
-def lengths_for(cipher: Cipher) -> tuple[int, ...]:
+class Request(NamedTuple):
+    """The one thing to measure, for code that may be able to take no other.
+
+    `Cost.cycles` is then that of this operation. A block cipher ignores `message_bytes`.
+    """
+
+    operation: str
+    message_bytes: int
+
+
+def lengths_for(cipher: Cipher, only: Request | None = None) -> tuple[int, ...]:
     """The message lengths to measure, the longest last. A block cipher has only its block's."""
-    return LENGTHS if cipher.authenticated else (cipher.data_bytes,)
+    if not cipher.authenticated:
+        return (cipher.data_bytes,)
+    return LENGTHS if only is None else (only.message_bytes,)
 
 
 def at_usual_length(by_length: Mapping[int, T]) -> T:
-    """The entry for a 16-byte message, or for the block of a cipher with another block size."""
+    """The entry for a 16-byte message, or else for the one length that was measured."""
     if USUAL_LENGTH in by_length:
         return by_length[USUAL_LENGTH]
     return next(iter(by_length.values()))

@@ -42,6 +42,8 @@ _CYCLES_NOTED = 0.02
 """The relative change in cycles that earns a note. Less would remark on every small edit."""
 _CYCLES_LOST = 0.25
 """Losing more than this share of the cycles is drift. A new compiler seldom gains so much."""
+_ASIDE_GROWTH = 1.25
+"""Likewise for the instructions that are set aside, which a marker in the source can add to."""
 
 
 class Comparison(NamedTuple):
@@ -88,6 +90,12 @@ def _compare_leakage(current: Measurement, baseline: Measurement, into: Comparis
     looks_higher = current.asked.get("order", 1) > baseline.asked.get("order", 1)
     if baseline.leak == NO_LEAK and current.leak == LEAK and not looks_higher:
         into.failures.append(f"The baseline showed no leak in {baseline.leak_traces:,} traces.")
+    aside_before = baseline.instructions_aside or 0
+    if (current.instructions_aside or 0) > _ASIDE_GROWTH * aside_before and baseline.leak:
+        into.drift.append(
+            f"More is set aside: {current.instructions_aside:,} instructions that compute the "
+            f"output, and {aside_before:,} in the baseline. Check that all of them are public."
+        )
 
 
 def _compare_attacks(
@@ -114,7 +122,9 @@ def _compare_builds(current: Measurement, baseline: Measurement, into: Compariso
             f"The power model is {current.power_model}, and the baseline's was "
             f"{baseline.power_model}."
         )
-    if current.cycles < (1 - _CYCLES_LOST) * baseline.cycles:
+    if current.timed_bytes != baseline.timed_bytes:
+        into.notes.append("Cycles are not compared: the baseline's are of another message length.")
+    elif current.cycles < (1 - _CYCLES_LOST) * baseline.cycles:
         into.drift.append(
             f"Cycles fell by over a quarter, from {baseline.cycles:,} in the baseline to "
             f"{current.cycles:,}. Check that no work was dropped or moved outside the trigger."

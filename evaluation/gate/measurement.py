@@ -10,7 +10,8 @@ from ...capture.emulator.model_files import get_model, label_of
 from ...common.errors import InputError
 from ...firmware.tools.board import DEFAULT_BOARD, get_board
 from ..assessment import Assessment, assess_inputs
-from ..cost.footprint import Cost, measure_cost
+from ..cost.footprint import measure_cost
+from ..cost.record import USUAL_LENGTH, Cost, Request
 from ..runs import Runs
 from ..strategies import Attempts, Stakes, attack_name, attack_variant
 from .suite import Check
@@ -31,7 +32,7 @@ class Measurement:
 
     Attributes:
         toolchain: The compiler and its optimisation level, or the synthesis tool.
-        cycles: The cycles that encrypt one block, or a 16-byte message.
+        cycles: Those of the check's operation, on one block or a message of `timed_bytes`.
         size: Bytes of flash for firmware, and the area in gate equivalents for a core.
         leak: The verdict up to the check's order: `leak`, `no-leak-detected` or `inconclusive`.
         leak_traces: The traces in the test that gave this verdict.
@@ -45,6 +46,8 @@ class Measurement:
         asked: The check's expectations and settings, by their keys in a suite. Empty in a baseline
             of version 1.
         power_model: The emulator's. None on any other bench, and in a baseline of version 1.
+        timed_bytes: The length of the message behind `cycles`, if that is not 16.
+        instructions_aside: How many of those that compute the output a clean test set aside.
     """
 
     toolchain: str
@@ -59,6 +62,8 @@ class Measurement:
     horizons: list[int] = field(default_factory=list)
     asked: Terms = field(default_factory=dict)
     power_model: str | None = None
+    timed_bytes: int | None = None
+    instructions_aside: int | None = None
 
     @property
     def runs(self) -> Runs:
@@ -133,6 +138,8 @@ class Evidence:
             asked=self.check.terms,
             power_model=power_model_of(self.check),
         )
+        if _timed_bytes(self.check) != USUAL_LENGTH:
+            measurement = replace(measurement, timed_bytes=_timed_bytes(self.check))
         if self.assessment is not None:
             test = self.assessment.worst
             measurement = replace(
@@ -140,6 +147,7 @@ class Evidence:
                 leak=self.assessment.verdict,
                 leak_traces=test.traces,
                 max_t=round(max(finding.max_t for finding in test.orders), 1),
+                instructions_aside=self.assessment.instructions_aside or None,
             )
         if self.attack is not None:
             runs = Runs.of(self.attack)
@@ -165,7 +173,9 @@ def power_model_of(check: Check) -> str | None:
 def gather_evidence(check: Check, seed: int) -> Evidence:
     """Build a check's variant and measure its cost; test and attack it, where the check asks."""
     inputs = replace(check.inputs, seed=seed)
-    cost = measure_cost(check.variant, check.setup, inputs.cipher_of(check.variant))
+    cipher = inputs.plan_for(check.variant).cipher  # which also refuses inputs that do not fit
+    request = Request(inputs.operation, _timed_bytes(check))
+    cost = measure_cost(check.variant, check.setup, cipher, request)
     assessment = _test_for_leakage(check, inputs)
     attempts = _attack(check, inputs)
     survival = None
@@ -174,6 +184,16 @@ def gather_evidence(check: Check, seed: int) -> Evidence:
     return Evidence(
         check=check, cost=cost, assessment=assessment, attempts=attempts, survival=survival
     )
+
+
+def _timed_bytes(check: Check) -> int:
+    """The code may take no longer message than the check's. `max_cycles` asks for the usual one."""
+    asked = check.inputs.message_bytes
+    if asked is None or check.expects.max_cycles:
+        return USUAL_LENGTH
+    if not check.inputs.cipher_of(check.variant).authenticated:  # it has one block, of any length
+        return USUAL_LENGTH
+    return min(asked, USUAL_LENGTH)
 
 
 def _test_for_leakage(check: Check, inputs: Inputs) -> Assessment | None:
@@ -190,9 +210,10 @@ def _test_for_leakage(check: Check, inputs: Inputs) -> Assessment | None:
             check.variant,
             count,
             check.setup,
-            replace(inputs, plan=plan),
+            replace(inputs, plan=plan, set_aside=check.ignored),
             fixed_values=check.fixed_values,
             judged_order=check.order,
+            window=check.window,
         )
         if assessment.verdict != NO_LEAK:
             return assessment

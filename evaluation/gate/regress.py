@@ -136,7 +136,26 @@ def _run_checks(
                 comparison = compare_with_match(evidence.measurement, matches.get(check.name))
             outcomes.append(_outcome(evidence, comparison, strict))
             task.advance()
-    return outcomes
+    return _without_gaps_that_others_fill(checks, outcomes)
+
+
+def _without_gaps_that_others_fill(checks: list[Check], outcomes: list[Outcome]) -> list[Outcome]:
+    """An operation is no gap in a pass if another check found the same build clean in it."""
+    clean = [
+        check
+        for check, outcome in zip(checks, outcomes, strict=True)
+        if check.expects.no_leak_in and not outcome.failures
+    ]
+    trimmed = []
+    for check, outcome in zip(checks, outcomes, strict=True):
+        tested = tuple(
+            f"(the operation {other.inputs.operation})"
+            for other in clean
+            if (other.variant, other.setup) == (check.variant, check.setup)
+        )
+        gaps = [entry for entry in outcome.not_covered if not entry.endswith(tested)]
+        trimmed.append(replace(outcome, not_covered=gaps))
+    return trimmed
 
 
 def _outcome(evidence: Evidence, comparison: Comparison, strict: bool) -> Outcome:

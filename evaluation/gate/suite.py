@@ -9,6 +9,7 @@ from typing import Any
 
 from ...capture import Inputs, Setup
 from ...capture.emulator.model_files import get_model, is_file_name
+from ...capture.plans import DECRYPT, ENCRYPT, OPERATIONS, SET_KEY, TAGS, TVLA_PLANS
 from ...common import plugins
 from ...common.errors import InputError, choose, unknown
 from ...common.settings import Number, Texts, as_list, checked_values, parse, read_toml
@@ -16,12 +17,10 @@ from ...firmware import VARIANTS, Variant, get_board, get_variant
 from ...firmware.tools.board import DEFAULT_BOARD
 from ...firmware.tools.toolchain import COMPILERS, OPTIMISATIONS
 from ..assessment import FIXED_VALUES
+from ..controls import Window
 from .terms import DEFAULTS, KEYS_IN_NAME, Terms, distinct_names
 
 SUITE_VERSION = 1
-_TVLA_PLANS = ("tvla-key", "tvla")
-"""A plan says which inputs a leakage test compares. `tvla-key` sets a fixed key against random
-ones, and `tvla` does the same with the public input."""
 _ORDERS = (1, 2, 3)
 
 
@@ -58,6 +57,8 @@ class Check:
         fixed_values: How many values of its fixed key or input each plan tries, one test each.
         order: The highest order of leak that decides a leakage test.
         terms: All that it asks, as the baseline records it.
+        ignored: The functions that its tests set aside. Attacks see them.
+        window: The samples that its leakage tests look at, if not all.
     """
 
     name: str
@@ -69,6 +70,8 @@ class Check:
     expects: Expectations
     order: int
     terms: Terms
+    ignored: tuple[str, ...] = ()
+    window: Window | None = None
 
 
 @dataclass(frozen=True)
@@ -130,6 +133,10 @@ class _CheckKeys(_BenchKeys, Expectations):
     cipher: str | None = None
     message_bytes: int | None = None
     associated_bytes: int = 0
+    operation: Texts | None = None
+    tags: str | None = None
+    ignore: str | list[str] | None = None
+    window: list[int] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,7 +166,11 @@ def read_suite(path: Path) -> Suite:
     for number, check_table in enumerate(check_tables, 1):
         where = f"check {number} of {path.name}"
         keys = parse(defaults | check_table, _CheckKeys, where)
-        checks.extend(_expand(keys, path.parent, where))
+        operations = as_list(keys.operation or ENCRYPT)
+        for operation in _choices(operations, OPERATIONS, f"operation in {where}:"):
+            # Encryption goes unnamed, so that naming it makes no new check.
+            named = None if operation == ENCRYPT else operation
+            checks.extend(_expand(replace(keys, operation=named), path.parent, where))
     return Suite(
         checks=_with_unique_names(checks),
         baseline=path.parent / (top.baseline or f"{path.stem}.baseline.json"),
@@ -192,7 +203,7 @@ def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
     compilers = _choices(as_list(keys.cc), COMPILERS, f"cc in {where}:")
     levels = [level.lstrip("-") for level in as_list(keys.opt)]
     levels = _choices(levels, OPTIMISATIONS, f"opt in {where}:")
-    plans = _choices(as_list(keys.plans), _TVLA_PLANS, f"plans in {where}:")
+    plans = _choices(as_list(keys.plans), TVLA_PLANS, f"plans in {where}:")
     setup = _setup(keys, folder)
     inputs = _inputs(keys, where)
     details = [f"{key}={value}" for key, value in _given(keys, KEYS_IN_NAME).items()]
@@ -212,18 +223,24 @@ def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
                 expects=expects,
                 order=keys.order,
                 terms=subject | _terms(keys, expects, variant),
+                ignored=tuple(as_list(keys.ignore)),
+                window=Window.of(keys.window),
             )
 
 
 def _terms(keys: _CheckKeys, expects: Expectations, variant: Variant) -> Terms:
     """A check's expectations, and the settings that bear on them."""
     settings = [each.name for each in fields(_BenchKeys)]
-    settings += ["rng", "cipher", "message_bytes", "associated_bytes"]
+    settings += ["rng", "cipher", "message_bytes", "associated_bytes", "operation", "window"]
     terms = _given(keys, [*asdict(expects), *settings])
     if expects.no_leak_in or expects.must_leak_in:
         terms["plans"] = sorted(set(as_list(keys.plans)))
     if expects.no_leak_in or expects.must_leak_in or expects.survives:
         terms |= _given(keys, ["fixed_values", "order"])
+    if keys.operation == DECRYPT:
+        terms |= _given(keys, ["tags"])
+    if keys.ignore:
+        terms["ignore"] = sorted(set(as_list(keys.ignore)))
     if expects.survives:  # its countermeasures choose the attacks
         terms["countermeasures"] = sorted(variant.countermeasures)
     terms = {key: value for key, value in terms.items() if value != DEFAULTS.get(key)}
@@ -259,6 +276,8 @@ def _expectations(keys: _CheckKeys, where: str) -> Expectations:
         raise InputError(f"In {where}, order is {keys.order}. The t-test has orders 1, 2 and 3.")
     if keys.no_leak_in and keys.must_leak_in:
         raise InputError(f"In {where}, no_leak_in excludes must_leak_in. Keep one of them.")
+    if keys.operation == SET_KEY and (keys.survives or keys.falls_in):
+        raise InputError(f"In {where}, no attack applies to {SET_KEY}. Use no_leak_in.")
     return Expectations(**counts)
 
 
@@ -282,11 +301,15 @@ def _setup(keys: _CheckKeys, folder: Path) -> Setup:
 
 def _inputs(keys: _CheckKeys, where: str) -> Inputs:
     rng = "on" if keys.rng is None else keys.rng
+    [operation] = as_list(keys.operation or ENCRYPT)
+    _choices(as_list(keys.tags), TAGS, f"tags in {where}:")
     return Inputs(
         cipher=keys.cipher,
         rng=choose(f"rng in {where}:", rng, {"on": True, "off": False}),
         message_bytes=keys.message_bytes,
         associated_bytes=keys.associated_bytes,
+        operation=operation,
+        tags=keys.tags if operation == DECRYPT else None,
     )
 
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 
 from ...analysis.leakage.verdicts import LEAK, NO_LEAK
 from ...capture import Inputs
+from ...capture.plans import DECRYPT
 from ..assessment import Assessment, assess_inputs, headline_with_groups
 from ..runs import Runs, traces_to_key
 from ..strategies import (
@@ -34,7 +35,7 @@ simulation ours need up to about 40 times as many on firmware. On cores, where t
 whole state at once and an attack a few bits of it, they need about 25 to 110 times as many."""
 _SOONEST_LEAK = 5
 """No leak is taken to show in fewer traces. Without noise, t has no bound."""
-_OUTSIDE_EVERY_ATTACK = ("decryption", "the key schedule", "the cycles outside the trigger")
+_OUTSIDE_EVERY_ATTACK = ("the key schedule", "the cycles outside the trigger")
 _FEWEST_TESTED = 300
 """So that both groups of the test get the 100 traces that a verdict needs."""
 
@@ -127,9 +128,10 @@ def _test_the_key(check: Check, inputs: Inputs, known: Assessment | None, claim:
         check.variant,
         max(claim, _FEWEST_TESTED),
         check.setup,
-        replace(inputs, plan="tvla-key"),
+        replace(inputs, plan="tvla-key", set_aside=check.ignored),
         fixed_values=check.fixed_values,
         judged_order=check.order,
+        window=check.window,
     )
 
 
@@ -188,6 +190,8 @@ def _earned(
         grounds.extend(test.controls)
         not_covered.extend(test.not_covered)
     else:
+        decrypts = attempts.strongest.source.get("operation") == DECRYPT
+        not_covered.append("encryption" if decrypts else "decryption")
         not_covered.extend(_OUTSIDE_EVERY_ATTACK)
         if attempts.strongest.source.get("simulated"):
             not_covered.append("a real device, as this is simulation")

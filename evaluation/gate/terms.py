@@ -12,10 +12,20 @@ from typing import Any, NamedTuple
 
 Terms = dict[str, Any]
 
-KEYS_IN_NAME = ("cipher", "board", "bench", "noise", "nets", "rng", "message_bytes", "power_model")
+KEYS_IN_NAME = (
+    "cipher",
+    "board",
+    "bench",
+    "noise",
+    "nets",
+    "rng",
+    "message_bytes",
+    "power_model",
+    "operation",
+)
 """Where a suite gives these, they are part of a check's name. A baseline of version 1 has no other
 record of them."""
-SUBJECT_KEYS = ("build", "cipher", "board", "bench", "rng", "power_model")
+SUBJECT_KEYS = ("build", "cipher", "board", "bench", "rng", "power_model", "operation")
 """Checks that differ in any of these measure different things, and are never compared."""
 DEFAULTS: Terms = {"noise": 1, "nets": "all", "rng": "on", "order": 1, "associated_bytes": 0}
 
@@ -30,7 +40,7 @@ _MORE_SEES_MORE = (
     "message_bytes",
     "associated_bytes",
 )
-_TEST_KEYS = ("plans", "fixed_values", "order")
+_TEST_KEYS = ("plans", "fixed_values", "order", "ignore", "window")
 _RECORDED_WHERE_USED = ("plans", "fixed_values", "countermeasures")
 """These come and go with the expectations that use them, which is no change of its own."""
 
@@ -88,7 +98,7 @@ def _with_terms(name: str, terms: Terms, keys: Sequence[str]) -> str:
 
 
 def _as_word(value: Any) -> str:
-    return "+".join(value) if isinstance(value, list) else str(value)
+    return "+".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def changes(before: Terms, after: Terms) -> Iterator[Change]:
@@ -120,6 +130,12 @@ def _sees_more(key: str, old: Any, new: Any) -> bool:
     """Whether a setting's new value is sure to show all that the old one did."""
     if key == "plans":
         return set(old) <= set(new)
+    if key == "ignore":
+        return set(new or ()) <= set(old or ())
+    if key == "window":
+        return new is None or (old is not None and new[0] <= old[0] and old[1] <= new[1])
+    if key == "tags":  # without it, both kinds are tested
+        return new is None
     if key == "countermeasures":  # code that declares none meets every attack
         return bool(old) and set(old) <= set(new)
     if key == "samples":  # without it, a trace covers the whole operation

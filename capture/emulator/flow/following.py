@@ -1,7 +1,9 @@
-"""Running one encryption under the tracker, and summing up where its work was done."""
+"""Running one operation under the tracker, and summing up where its work was done."""
 
+import itertools
+import struct
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,60 +11,44 @@ from ....common.arrays import Batch
 from ....common.errors import BenchError
 from ....firmware import Image
 from ....firmware.tools.symbols import function_starts
-from ...link.simpleserial import FRAMINGS, parse_reply
-from ...link.target import requests
-from ...plans import SEED_BYTES, Plan
+from ...link.operations import Conversation
+from ...plans import ACCEPTED, SEED_BYTES, SET_KEY, Plan
+from ...references.emulated import EmulatedReference, with_seal
 from ..cortex_m import LR
 from ..disassembly import disassemble
 from ..engine import Moment
 from ..host import boot, naming_the_line
 from ..model import PowerModel
 from ..model_files import get_model
+from .result import Flow, Step
 from .tracker import DATA, KEY, SEED, Tracker, Value, ancestry
 
-OWN_FUNCTIONS = ("lb_set_key", "lb_prepare", "lb_finish")
-"""The functions of a variant that the harness calls outside the trigger."""
+OWN_FUNCTIONS = ("lb_share_key", "lb_set_key", "lb_prepare", "lb_finish")
+"""The functions of a variant that the harness may call outside the trigger."""
 
-_ORIGINS = {"key": KEY, "masks": SEED, "nonce": DATA, "associated_data": DATA, "plaintext": DATA}
+_TAKE_THE_KEY = ("lb_share_key", "lb_set_key")
+_TAKE_THE_JOB = ("lb_prepare", "lb_encrypt", "lb_decrypt")
+_COMPARES_TAGS = "tags_equal"
+_START_OF_JOB = struct.Struct("<II")
+"""The `data` and `data_bytes` of an `lb_job`."""
+_ORIGINS = {
+    "key": KEY,
+    "masks": SEED,
+    "nonce": DATA,
+    "associated_data": DATA,
+    "plaintext": DATA,
+    "ciphertext": DATA,
+}
 """In the order of sending."""
+_ORIGINS_IN_WORDS = {KEY | DATA: "both the key and the data", KEY: "the key", DATA: "the message"}
 _RECOGNISABLE_BYTES = 4
 """A shorter input or output would be found in RAM by chance."""
 _THUMB_BIT = 1
 _LONGEST_INSTRUCTION = 4
 
 
-@dataclass(frozen=True)
-class Flow:
-    """Where one encryption did its work.
-
-    A *step* is an instruction that computes a value from both the key and the data. A *key
-    addition* is a step that brings the key, or a value made from it alone, to the data.
-
-    Attributes:
-        steps_inside: The steps that lead to the output, under the trigger.
-        steps_outside: The address of each such step outside the trigger.
-        additions_outside: The address of each key addition among those.
-        recombinations: How many of those steps only XOR two shares from under the trigger.
-        unused_additions: The address of each key addition outside the trigger that does not lead
-            to the output.
-        uses_seed: Whether anything under the trigger is computed from the host's seed.
-        own_cycles: The cycles outside the trigger of each of `OWN_FUNCTIONS` that was called.
-        cycles_outside: All cycles outside the trigger of the request that encrypts. They include
-            the serial protocol.
-    """
-
-    steps_inside: int
-    steps_outside: list[int]
-    additions_outside: list[int]
-    recombinations: int
-    unused_additions: list[int]
-    uses_seed: bool
-    own_cycles: dict[str, int]
-    cycles_outside: int
-
-
 def follow(image: Image, plan: Plan, power_model: PowerModel | None = None) -> Flow:
-    """Boot the image, and follow one encryption with the plan's cipher and lengths.
+    """Boot the image, and follow the plan's operation once, with its cipher and lengths.
 
     Cycles are counted with the timing of the power model, which by default is the board's.
     """
@@ -76,46 +62,61 @@ def _recognisable_inputs(plan: Plan) -> Batch:
     if plan.masks is not None:
         widths["masks"] = SEED_BYTES
     random = np.random.default_rng(0)
-    return {name: random.integers(1, 256, (1, size), np.uint8) for name, size in widths.items()}
+    inputs = {name: random.integers(1, 256, (1, size), np.uint8) for name, size in widths.items()}
+    return plan.completed(inputs)
 
 
-def _outputs_for(image: Image, plan: Plan, inputs: Batch) -> list[bytes]:
-    """The outputs to look for: the reference cipher's, or else the firmware's own in a dry run."""
-    if plan.cipher.has_reference:
-        return [rows.tobytes() for rows in plan.cipher.outputs(inputs).values()]
-    machine = boot(image)
-    frames = requests(image.protocol, inputs, inputs)
-    replies = [machine.send(frame.tobytes()).output for frame in frames]
-    return [parse_reply(FRAMINGS[image.protocol], replies[-1])]
+def _origins_of_a_step(image: Image, plan: Plan) -> int:
+    """Which inputs a value must come from, for its instruction to be a step."""
+    if plan.widths["key"] == 0:
+        return DATA
+    # Glue makes the whole call under the trigger, and a public argument may only steer it.
+    if plan.operation == SET_KEY or image.variant.glue is not None:
+        return KEY
+    return KEY | DATA
 
 
 class _Follower:
     """One machine, and what is noted as it runs."""
 
     def __init__(self, image: Image, plan: Plan, power_model: PowerModel) -> None:
-        self._protocol = image.protocol
+        plan = with_seal(replace(plan, tags="right"), image)  # or no plaintext would come out
+        self._plan = plan
+        self._has_glue = image.variant.glue is not None
+        self._step_origins = _origins_of_a_step(image, plan)
+        self._conversation = Conversation(image.protocol, plan, image.variant.name)
         self._inputs = _recognisable_inputs(plan)
-        self._outputs = _outputs_for(image, plan, self._inputs)
+        reference = plan.outputs if plan.cipher.has_reference else EmulatedReference(image, plan)
+        answer = reference(self._inputs)
+        self._answer = b"".join(rows.tobytes() for rows in answer.values())
+        self._outputs = [rows.tobytes() for name, rows in answer.items() if name != ACCEPTED]
         self._output_values: list[Value] = []
+        self._tag_values: list[Value] = []
         self._is_output_short = all(len(output) < _RECOGNISABLE_BYTES for output in self._outputs)
         self._sent_values: list[Value] = []
         self._bytes_sent = 0
+        self._short_inputs: set[int] = set()  # the origins of those that are still to be marked
 
-        starts = function_starts(image.elf)
-        self._own_starts = {starts[name]: name for name in OWN_FUNCTIONS if name in starts}
+        self._names = {start: name for name, start in function_starts(image.elf).items()}
         self._own_cycles: Counter[str] = Counter()
         self._function: str | None = None  # the one of `OWN_FUNCTIONS` that is running
         self._return_address = 0
-        self._cycles_before = 0
-        self._was_triggered = False
+        self._before = Moment(address=0, triggered=False, cycles=0, reply_bytes=0)
         self._cycles_outside = 0
+        self._cycles_aside = 0
+        self._cycles_traced = 0
+        self._place_in_trace: dict[int, int] = {}  # by the request's own count of cycles
 
-        self._machine = boot(image, power_model)
+        self._machine = boot(image, power_model, replace(plan, rng=True))
         self._tracker = Tracker(self._machine)
 
     def run(self) -> Flow:
         replies = [self._send(name) for name in _ORIGINS if name in self._inputs]
-        if parse_reply(FRAMINGS[self._protocol], replies[-1]) != b"".join(self._outputs):
+        for frame in self._conversation.further_reads:
+            replies[-1] += self._machine.send(frame.tobytes()).output
+        output = self._conversation.payload(replies[-1])
+        # Firmware without a reference may well answer with its own randomness.
+        if self._plan.cipher.has_reference and output != self._answer:
             raise BenchError("In the emulator, the firmware gives a wrong output.")
         return self._summary()
 
@@ -124,15 +125,21 @@ class _Follower:
         content = self._inputs[name].tobytes()
         if len(content) >= _RECOGNISABLE_BYTES:
             self._tracker.await_input(content, _ORIGINS[name])
+        elif content and name in ("key", self._plan.message_field):
+            self._short_inputs.add(_ORIGINS[name])
         self._bytes_sent = 0
         self._output_values = []  # only the last reply holds the output
-        self._cycles_before = 0
+        self._before = self._before._replace(cycles=0)
         self._cycles_outside = 0
-        [frame] = requests(self._protocol, self._inputs, [name])
+        [frame] = self._conversation.frames(self._inputs, [name])
         return self._machine.send(frame.tobytes(), observer=self._on_instruction).output
 
     def _on_instruction(self, moment: Moment) -> None:
         self._count_cycles(moment)
+        if name := self._names.get(moment.address):
+            self._on_entry(name)
+        elif moment.address == self._return_address:
+            self._function = None
         if moment.reply_bytes > self._bytes_sent:
             self._bytes_sent = moment.reply_bytes
             self._sent_values += self._tracker.last_stored()
@@ -140,6 +147,23 @@ class _Follower:
             if not self._output_values:
                 self._look_for_output()
         self._tracker.step(moment)
+
+    def _on_entry(self, name: str) -> None:
+        """The harness's calls tell where the inputs lie that are too short to be searched for."""
+        if self._function is None and name in OWN_FUNCTIONS:
+            self._function = name
+            self._return_address = self._machine.registers()[LR] & ~_THUMB_BIT
+        if name in _TAKE_THE_KEY and KEY in self._short_inputs:
+            self._short_inputs.remove(KEY)
+            address, size, *_ = self._machine.registers()
+            self._tracker.mark_input(address, size, KEY)
+        elif name in _TAKE_THE_JOB and DATA in self._short_inputs:
+            self._short_inputs.remove(DATA)
+            job = self._machine.read(self._machine.registers()[0], _START_OF_JOB.size)
+            address, size = _START_OF_JOB.unpack(job)
+            self._tracker.mark_input(address, size, DATA)
+        elif name == _COMPARES_TAGS and "tag" in self._inputs:  # which is not sent back
+            self._tag_values = self._tracker.values_of(self._inputs["tag"].tobytes())
 
     def _look_for_output(self) -> None:
         for output in self._outputs:
@@ -154,42 +178,72 @@ class _Follower:
         return [value for value in self._output_values if value in behind_reply]
 
     def _count_cycles(self, moment: Moment) -> None:
-        """Count the cycles of the instruction before this one, if the trigger was low."""
-        if not self._was_triggered:
-            cycles = moment.cycles - self._cycles_before
+        """Count the cycles of the instruction before this one."""
+        cycles = moment.cycles - self._before.cycles
+        if not self._before.triggered:
             self._cycles_outside += cycles
             if self._function is not None:
                 self._own_cycles[self._function] += cycles
-        self._cycles_before = moment.cycles
-        self._was_triggered = moment.triggered
-
-        if self._function is None and moment.address in self._own_starts:
-            self._function = self._own_starts[moment.address]
-            self._return_address = self._machine.registers()[LR] & ~_THUMB_BIT
-        elif moment.address == self._return_address:
-            self._function = None
+        elif self._before.is_aside:
+            self._cycles_aside += cycles
+        else:
+            self._cycles_traced += cycles
+        if moment.triggered:
+            self._place_in_trace[moment.cycles] = self._cycles_traced
+        self._before = moment
 
     def _summary(self) -> Flow:
         computed = self._tracker.computed
-        behind_output = ancestry(self._real_output_values())
-        steps = [value for value in computed if _key_and_data(value) == KEY | DATA]
-        outside = [step for step in steps if not step.triggered]
-        additions = [step for step in outside if _is_key_addition(step)]
+        behind_output = ancestry(self._real_output_values() + self._tag_values)
+        origins = self._step_origins
+        steps = [value for value in computed if value.origins & origins == origins]
+        inside = [step for step in steps if step.triggered and step in behind_output]
+        outside = self._steps_outside(steps)
+        additions = []
+        if origins == KEY | DATA:
+            additions = [step for step in outside if _is_key_addition(step)]
+        used_outside = [step for step in outside if step in behind_output]
+        is_seeded = any(value.triggered and value.origins & SEED for value in computed)
         return Flow(
-            steps_inside=sum(step.triggered and step in behind_output for step in steps),
-            steps_outside=_addresses([step for step in outside if step in behind_output]),
+            steps_inside=len(inside),
+            steps_outside=_addresses(used_outside),
             additions_outside=_addresses([step for step in additions if step in behind_output]),
-            recombinations=sum(self._recombines(step) for step in outside if step in behind_output),
+            recombinations=sum(self._recombines(step) for step in used_outside),
             unused_additions=_addresses([step for step in additions if step not in behind_output]),
-            uses_seed=any(value.triggered and value.origins & SEED for value in computed),
+            uses_seed=is_seeded or self._machine.has_drawn_randomness,
             own_cycles=dict(self._own_cycles),
             cycles_outside=self._cycles_outside,
+            triggered_steps=[self._as_step(step) for step in inside],
+            cycles_aside=self._cycles_aside,
+            made_from=_ORIGINS_IN_WORDS[origins],
+        )
+
+    def _steps_outside(self, steps: list[Value]) -> list[Value]:
+        """Those that should have been under the trigger, or that come after it."""
+        if self._has_glue:  # which only shares and recombines
+            return []
+        if self._plan.operation != SET_KEY:
+            return [step for step in steps if not step.triggered]
+        # Sharing the key is allowed before the trigger, and a whole encryption follows it.
+        early = itertools.takewhile(lambda step: not step.triggered, steps)
+        return [step for step in early if not step.origins & DATA and not self._is_xor(step)]
+
+    def _as_step(self, step: Value) -> Step:
+        assert step.address is not None
+        takes_key = any(_key_and_data(parent) == KEY for parent in step.parents)
+        return Step(
+            address=step.address,
+            cycle=None if step.aside else self._place_in_trace[step.cycle],
+            is_addition=takes_key and _key_and_data(step) == KEY | DATA,
         )
 
     def _recombines(self, step: Value) -> bool:
         """Whether a step XORs two values, each from under the trigger or a mere mask."""
         are_shares = all(parent.triggered or not _key_and_data(parent) for parent in step.parents)
-        if step.address is None or len(step.parents) != 2 or not are_shares:
+        return len(step.parents) == 2 and are_shares and self._is_xor(step)
+
+    def _is_xor(self, step: Value) -> bool:
+        if step.address is None:
             return False
         code = self._machine.read(step.address, _LONGEST_INSTRUCTION)
         instruction = disassemble(code, step.address)

@@ -3,27 +3,34 @@
 import itertools
 from dataclasses import replace
 
-from ..analysis.leakage.ttest import TTest, t_test_of_variant
-from ..analysis.leakage.tvla import growth_checkpoints, growth_of
-from ..analysis.leakage.tvla_result import TvlaResult
-from ..analysis.leakage.verdicts import LEAK
-from ..capture import Campaign, Sink
-from ..common.arrays import Batch
+from ...analysis.leakage.ttest import TTest, t_test_of_variant
+from ...analysis.leakage.tvla import growth_checkpoints, growth_of
+from ...analysis.leakage.tvla_result import TvlaResult
+from ...analysis.leakage.verdicts import LEAK
+from ...capture import Campaign, Sink
+from ...common.arrays import Batch
+from ..controls import Window, within
 
 _FOLLOW_LEAK_TO = 2000
 """A leak that has shown is followed to this many traces, so that its weaker samples show too."""
 
 
 def streamed_test(
-    running: Campaign, count: int, order: int, judged_order: int, *sinks: Sink
+    running: Campaign,
+    count: int,
+    order: int,
+    judged_order: int,
+    window: Window | None,
+    *sinks: Sink,
 ) -> TvlaResult:
     """Test orders up to `order` on `count` traces, or until one up to `judged_order` leaks."""
     has_delays = "delays" in running.variant.countermeasures
     shows_clock = running.meta.get("samples_per_cycle") != 1
     test = t_test_of_variant(order, has_delays=has_delays, shows_clock=shows_clock)
     growing = _GrowingTest(count, test, judged_order)
-    running.run(0, count, growing, *sinks)
-    return replace(growing.test.result(), growth=growing.growth, source=running.meta)
+    running.run(0, count, *within(window, growing), *sinks)
+    result = replace(growing.test.result(), growth=growing.growth, source=running.meta)
+    return result if window is None else window.placed(result)
 
 
 class _GrowingTest:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Unpack
 
 from ...analysis.leakage.verdicts import LEAK, NO_LEAK
-from ...capture import InputKeywords, Inputs, Setup, campaign, check_count, with_same_window
+from ...capture import Bench, InputKeywords, Inputs, Setup, campaign, check_count, with_same_window
 from ...capture.plans import DECRYPT, TAGS, TVLA_PLANS
 from ...ciphers import Cipher
 from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.spelling import option
 from ...firmware import Variant, get_variant
+from ...firmware.tools.symbols import symbol_table
 from ..controls import CleanTest, Controls, DelayWatch, Window, run_controls
 from ..controls.coverage import what_is_set_aside
 from ..location.locating import locate
@@ -157,6 +158,7 @@ def assess_inputs(
             verdict = up_to(judged_order, test).verdict
             if verdict == LEAK:
                 sites, notes = locate(running, test.orders[0], test.timing)
+                notes += _notes_on_markers(running.bench, window)
                 tests[-1] = replace(test, notes=test.notes + notes)
                 break
             if verdict == NO_LEAK:
@@ -182,6 +184,19 @@ def assess_inputs(
         set_aside=set_aside,
         instructions_aside=controls.instructions_aside,
     )
+
+
+def _notes_on_markers(bench: Bench, window: Window | None) -> list[str]:
+    """A leak may be in code that is marked as public, on a bench that cannot leave that out."""
+    image = bench.known_image
+    if bench.sets_code_aside or window is not None or image is None:
+        return []
+    if not symbol_table(image.elf).markers:
+        return []
+    return [
+        f"The source marks code as public, and the {bench.name} bench cannot leave that out. If "
+        f"the leak is there, give the other samples with {option('window')}."
+    ]
 
 
 def _for_a_test(variant: Variant, inputs: Inputs, fixed_values: int) -> Inputs:

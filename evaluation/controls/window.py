@@ -57,6 +57,11 @@ def check_window(image: Image, flow: "Flow", operation: str = ENCRYPT) -> str:
     outside = len(flow.steps_outside)
     total = flow.steps_inside + outside
     advice = _advice(image, operation)
+    if total == 0 and image.variant.glue is not None:
+        raise ControlFailed(
+            f"no instruction computes the output from {flow.made_from}, which is at most copied "
+            f"or passed on by branches. {advice}"
+        )
     if total == 0:
         raise ControlFailed(
             f"no path leads from {flow.made_from.removeprefix('both ')} to the output, so the "

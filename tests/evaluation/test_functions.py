@@ -21,7 +21,7 @@ uint64_t mixed(uint8_t *sum, const uint32_t *turns, uint16_t share0, uint16_t sh
     return (public ^ turns[0] ^ turns[1] ^ (uint64_t)(turns[2] ^ turns[3]) << 32) +
            (uint64_t)((share0 ^ share1) + minus_two);
 }
-void copy(volatile uint8_t *to, const volatile uint8_t *from) { *to = *from; }
+void flip(volatile uint8_t *to, const volatile uint8_t *from) { *to = *from ^ 1; }
 uint32_t count(uint32_t secret) { static uint32_t calls; return secret + calls++; }
 uint32_t unrelated(uint32_t secret) { return 7; }
 """
@@ -40,7 +40,7 @@ arguments = [
 ]
 """
 OF_A_WORD = "returns = 4\narguments = [{secret = 4, by_value = true}]\nname = "
-ONE_SHARE = 'name = "copy"\narguments = [{output = 1}, {secret = 1, shares = %d}]'
+ONE_SHARE = 'name = "flip"\narguments = [{output = 1}, {secret = 1, shares = %d}]'
 
 
 @pytest.fixture
@@ -78,14 +78,14 @@ def test_one_share_of_a_byte_is_clean_and_the_byte_itself_leaks(describe):
     assert "with the randomness off" in " ".join(shared.controls).lower()
     assert not any("decrypt" in entry or "plan tvla" in entry for entry in shared.not_covered)
     plain = lb.assess(describe(ONE_SHARE % 1), 1000)
-    assert plain.verdict == "leak" and plain.sites[0].function == "copy"
+    assert plain.verdict == "leak" and plain.sites[0].function == "flip"
 
 
 def test_shares_are_uniform_and_fresh(describe):
     first_shares = lb.record(describe(ONE_SHARE % 2), 2000)["ciphertext"][:, 0]
     assert np.bincount(first_shares, minlength=256).max() < 25
     without_masks = lb.record(describe(ONE_SHARE % 2), 5, key="a7", rng=False)
-    assert without_masks["ciphertext"][:, 0].tolist() == [0xA7] * 5
+    assert without_masks["ciphertext"][:, 0].tolist() == [0xA6] * 5
 
 
 def test_a_function_that_never_uses_its_secret_does_not_pass(describe):
@@ -156,7 +156,7 @@ def test_a_function_with_a_memory_goes_unchecked_on_a_board(describe):
 )
 def test_bad_arguments(describe, arguments, message):
     with pytest.raises(lb.InputError, match=message):
-        lb.build(describe(f'name = "copy"\narguments = [{arguments}]'))
+        lb.build(describe(f'name = "flip"\narguments = [{arguments}]'))
 
 
 def test_a_name_stays_a_name(describe):

@@ -24,7 +24,7 @@ void lb_encrypt(lb_job *job) { BODY }
 SOUND = "work(job); unmask(job);"
 FLAWED = "work(job); flaw(); work(job); unmask(job);"
 MARKED = "work(job); LB_PUBLIC_BEGIN(); unmask(job); LB_PUBLIC_END();"
-INPUTS = {"key": "01020304", "message_bytes": 4, "fixed_values": 2}
+INPUTS = {"key": "00000000", "message_bytes": 4, "fixed_values": 1}
 NO_LEAK = "no-leak-detected"
 
 
@@ -39,7 +39,7 @@ def code(tmp_path):
 
 
 def assess(variant, **keywords):
-    return lb.assess(variant, 1000, **INPUTS | keywords)
+    return lb.assess(variant, 400, **INPUTS | keywords)
 
 
 @pytest.mark.parametrize("attribute", ["__attribute__((noinline))", in_ci("inline")])

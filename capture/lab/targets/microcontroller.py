@@ -14,7 +14,7 @@ from ...benches import settings_for
 from ...link.operations import Conversation
 from ...link.simpleserial import FRAMINGS, LinkError, Refused
 from ...link.target import Target, batch_request
-from ...plans import Plan
+from ...plans import ENCRYPT, PILOT, Plan
 from ...setup import Setup
 from ..scopes.scope import Scope
 from ..settings import LabSettings, setup_option
@@ -77,6 +77,8 @@ class Microcontroller(LabTarget):
         self._shake_hands()
         if not self._stock_commands_only:
             self._check_identity()
+        if self._plan.operation != ENCRYPT:
+            self._check_operation()
 
     def known_image(self) -> Image | None:
         """The image, if the target gave its identity or we flashed it."""
@@ -103,10 +105,10 @@ class Microcontroller(LabTarget):
 
     def collect(self, expected: Batch) -> Batch:
         """Read the answer, and compare it with the expected outputs, if there are any."""
-        answer = self._read_reply()
+        answer = self._line.read_reply()
         for frame in self._conversation.further_reads:
             self._line.write(frame.tobytes())
-            answer += self._read_reply()
+            answer += self._line.read_reply()
         if not expected:
             self._check_length(answer)
             return self._conversation.split(as_row(answer))
@@ -169,14 +171,16 @@ class Microcontroller(LabTarget):
         """Close the serial line."""
         self._line.close()
 
-    def _read_reply(self) -> bytes:
-        """An operation that the firmware lacks is no fault of the line, so it is not retried."""
+    def _check_operation(self) -> None:
+        """Try the operation once. Under the scope, its absence would pass for a missed trigger."""
         try:
-            return self._line.read_reply()
-        except LinkError as error:
+            self.restore()
+            self.prepare(self._plan.inputs(PILOT, 1))
+            self.fire()
+            self._line.read_reply()
+        except LinkError as error:  # any other fault is left to the capture, which retries
             if message := self._conversation.lacking_operation(error):
                 raise BenchError(message) from None
-            raise
 
     def _check_length(self, answer: bytes) -> None:
         """Without a reference cipher, the first answer tells the length of all."""
@@ -191,7 +195,7 @@ class Microcontroller(LabTarget):
     def _send(self, inputs: Batch, fields: set[str]) -> None:
         for frame in self._conversation.frames(inputs, fields):
             self._line.write(frame.tobytes())
-            self._read_reply()
+            self._line.read_reply()
 
     def _runs_this_build(self) -> bool:
         if self._stock_commands_only:  # such firmware cannot be asked

@@ -6,7 +6,8 @@ from ctypes import c_uint8, c_uint32
 
 from ...common import native
 from ...common.arrays import Array
-from .native import STATE_REGISTERS, kinds, library
+from ...firmware import Board
+from .native import COUNTER_WORDS, STATE_REGISTERS, WORD_BYTES, BitBand, kinds, library
 
 SP = 13
 LR = 14
@@ -21,12 +22,17 @@ INSTRUCTION_SETS = {"cortex-m0": 0, "cortex-m4": 1}
 """Each core's number in arm/instruction.h: ARMv6-M, and ARMv7E-M."""
 
 _FLAG_Z = S0 + 33
+_PC_READ_AHEAD = 4
 _SHIFT = 11
 """The operation of a shift by a register. Those before it can shift an operand by a constant."""
 _VECTOR_TABLE = struct.Struct("<II")
 """The first two words of flash: the initial stack pointer, and where to start."""
 _PERIPHERALS = range(0x4000_0000, 0x6000_0000)
-_SYSTEM_CONTROL = range(0xE000_0000, 0xE001_0000)
+_SYSTEM_CONTROL = range(0xE000_0000, 0xE010_0000)
+_BAND_BYTES = 1 << 20
+_ALIAS_DISTANCE = 0x0200_0000
+"""From the start of a bit-band to that of its aliases."""
+_ALIAS_BYTES_PER_BYTE = 32
 
 
 class TimingInC(ctypes.Structure):
@@ -75,6 +81,14 @@ class Instruction(ctypes.Structure):
         """Whether it loads the registers in `moved`, and does not store them."""
         return kinds()[self.kind] == "load"
 
+    def accessed_address(self, registers: list[int], address: int) -> int | None:
+        """The first address that it loads or stores, if it is at `address`; None if it does not."""
+        if self.transfers == 0:
+            return None
+        base = address + _PC_READ_AHEAD if self.n == PC else registers[self.n]
+        offset = registers[self.m] << self.amount if self.m < PC else self.immediate
+        return (base + offset) & 0xFFFF_FFFF
+
     @property
     def has_result(self) -> bool:
         """Whether it computes a value, if only for the flags."""
@@ -110,6 +124,12 @@ def core_in_c(build: ctypes.CDLL, cpu: str) -> int:
     return native.call(build.arm_core, INSTRUCTION_SETS[cpu])
 
 
+def state_words(board: Board) -> int:
+    """The length of a state: the registers, both RAMs, and the timers."""
+    ram_words = (board.ram_kib + board.ccm_kib) * 1024 // WORD_BYTES
+    return STATE_REGISTERS + ram_words + COUNTER_WORDS
+
+
 def reset(state: Array, flash: bytes) -> None:
     """Give a zeroed state the registers that the core starts with."""
     stack_top, entry = _VECTOR_TABLE.unpack_from(flash)
@@ -121,6 +141,28 @@ def reset(state: Array, flash: bytes) -> None:
 def is_peripheral(address: int) -> bool:
     """Whether a register of the chip, or of the core itself, may be at this address."""
     return address in _PERIPHERALS or address in _SYSTEM_CONTROL
+
+
+def has_bit_bands(cpu: str) -> bool:
+    """Whether single bits of RAM and of the peripherals have addresses of their own."""
+    return cpu == "cortex-m4"
+
+
+def bit_bands(board: Board) -> tuple[BitBand, ...]:
+    """Those of the RAM and of the peripherals; or none."""
+    if not has_bit_bands(board.cpu):
+        return ()
+    starts = (board.ram_start, _PERIPHERALS.start)
+    return tuple(BitBand(start + _ALIAS_DISTANCE, start, _BAND_BYTES) for start in starts)
+
+
+def target_of_alias(board: Board, address: int) -> int:
+    """The byte for one of whose bits an address stands. Any other address stands for itself."""
+    for band in bit_bands(board):
+        offset = (address - band.alias_start) // _ALIAS_BYTES_PER_BYTE
+        if 0 <= offset < band.bytes:
+            return band.start + offset
+    return address
 
 
 def register_name(number: int) -> str:

@@ -1,6 +1,7 @@
 """One engine of lanes/api.h, with the chip's model behind it. It serves one thread at a time."""
 
 import ctypes
+import hashlib
 import weakref
 from collections.abc import Callable, Sequence
 from ctypes import c_int64, c_uint32
@@ -14,12 +15,14 @@ from ...common.arrays import Array
 from ...common.errors import BenchError
 from ...firmware import Board
 from . import cortex_m
-from .chips import Chip
+from .chips import Chip, explanations
+from .chips.explanations import Explanation, Step
 from .model import PowerModel
 from .native import (
     MOST_LANES,
     STATE_REGISTERS,
     WORD_BYTES,
+    Count,
     Device,
     Job,
     Mark,
@@ -35,27 +38,28 @@ _ERASED = b"\xff"
 
 _REGISTERS_OF_FIRST_LANE = (c_int64(0), c_int64(0), c_int64(STATE_REGISTERS))
 
-_CAUSES = {
-    Outcome.HUNG: "hangs: it did not get back to its UART within its instruction budget",
-    Outcome.OVERFLOW: "sends without end",
-    Outcome.STUCK: "waits for input with the trigger still high",
-    Outcome.NO_CODE: "faulted: it jumps to where there is no Thumb code",
-    Outcome.UNALIGNED: "faulted: `{instruction}` needs an aligned address on the {cpu}",
-    Outcome.ASLEEP: "sleeps until an interrupt, and the emulator has none",
-    Outcome.UNKNOWN: (
-        "faulted: the emulated {cpu} cannot run `{instruction}` here. The instruction raises an "
-        "exception, is one that this core lacks, or has no defined result"
-    ),
-}
+_HANG_STEPS = 2000
+"""A hang is followed for so many more instructions, to see what it waits for."""
 
 
 class FirmwareError(BenchError):
-    """Emulated firmware went wrong at `address`."""
+    """Emulated firmware went wrong.
 
-    def __init__(self, cause: str, address: int = 0) -> None:
-        super().__init__(f"{cause}, at {address:#010x}.")
-        self.cause = cause
+    Attributes:
+        cause: What happened, as a sentence without its full stop.
+        address: That of the instruction.
+        next_step: What to do about it, as whole sentences.
+    """
+
+    def __init__(self, explanation: Explanation, address: int) -> None:
+        self.cause = f"The firmware {explanation.cause}"
         self.address = address
+        self.next_step = f"{explanation.next_step}."
+        super().__init__(f"{self.cause}, at {address:#010x}. {self.next_step}")
+
+    def __reduce__(self) -> tuple[type[BenchError], tuple[str]]:
+        """Between processes, only its text travels."""
+        return BenchError, (str(self),)
 
 
 class OutOfStep(Exception):
@@ -90,15 +94,17 @@ class MarkedCode(NamedTuple):
 
 @dataclass(frozen=True)
 class State:
-    """All that a device remembers between two requests. Neither part is ever changed in place.
+    """All that a device remembers between two requests. No part is ever changed in place.
 
     Attributes:
-        words: The core's registers, and then the RAM.
+        words: The core's registers, the RAM, the CCM RAM, and then the core's timers.
         chip: The peripherals.
+        sends: The requests so far that were no traces. Each gets random numbers of its own.
     """
 
     words: Array
     chip: Chip
+    sends: int = 0
 
 
 class Engine:
@@ -111,6 +117,7 @@ class Engine:
         power_model: What weighs its cycles.
         for_one_lane: Whether to be quick for a single lane, and not for many.
         marks: The code whose cycles are left out of the traces.
+        rng_seed: The seed of the chip's generator of random numbers. With None it gives zeros.
 
     Attributes:
         chip: The peripherals as they are now. All lanes share them.
@@ -126,6 +133,7 @@ class Engine:
         power_model: PowerModel,
         for_one_lane: bool = False,
         marks: Sequence[MarkedCode] = (),
+        rng_seed: int | None = 0,
     ) -> None:
         self._board = board
         self._baud = baud
@@ -158,6 +166,11 @@ class Engine:
             flash_bytes=flash_bytes,
             ram_start=board.ram_start,
             ram_bytes=board.ram_kib * 1024,
+            ccm_start=board.ccm_start,
+            ccm_bytes=board.ccm_kib * 1024,
+            ccm_runs_code=board.ccm_runs_code,
+            bit_bands=cortex_m.bit_bands(board),
+            rng_key=_rng_key(rng_seed),
         )
         self._handle = ctypes.c_void_p(self._library.engine_new(ctypes.byref(self._device)))
         if not self._handle:
@@ -182,7 +195,7 @@ class Engine:
         all_rows[: len(rows)] = rows
         outcome = native.call(self._library.engine_serve, self._handle, ctypes.byref(job), all_rows)
         if outcome != Outcome.IDLE:
-            raise self._failure(outcome)
+            raise self._failure(Outcome(outcome), job)
 
     def begin(self) -> None:
         """From here on the run counts. What it has served so far only prepared the lanes."""
@@ -212,9 +225,13 @@ class Engine:
         device = self._device
         if 0 <= (offset := address - device.flash_start) < device.flash_bytes:
             return self.flash[offset : min(offset + size, device.flash_bytes)]
-        if not 0 <= (offset := address - device.ram_start) < device.ram_bytes:
-            return b""
-        size = min(size, device.ram_bytes - offset)
+        if 0 <= (offset := address - device.ram_start) < device.ram_bytes:
+            return self._read_ram(offset, min(size, device.ram_bytes - offset))
+        if 0 <= (offset := address - device.ccm_start) < device.ccm_bytes:
+            return self._read_ram(device.ram_bytes + offset, min(size, device.ccm_bytes - offset))
+        return b""
+
+    def _read_ram(self, offset: int, size: int) -> bytes:
         first_word, within_word = divmod(offset, WORD_BYTES)
         word_count = (within_word + size + WORD_BYTES - 1) // WORD_BYTES
         content = self.peek(STATE_REGISTERS + first_word, word_count).tobytes()
@@ -238,30 +255,67 @@ class Engine:
     def _address(self) -> int:
         return self._library.engine_address(self._handle)
 
-    def _failure(self, outcome: int) -> BaseException:
+    def _failure(self, outcome: Outcome, job: Job) -> BaseException:
         if self._callback_error is not None:
             error = self._callback_error
             self._callback_error = None
             return error
+        if outcome == Outcome.HUNG:
+            return self._hang(job)
         from .disassembly import assembly_text
 
         address = self._address()
         instruction = assembly_text(self.read(address, cortex_m.LONGEST_INSTRUCTION_BYTES), address)
-        cause = _CAUSES[Outcome(outcome)].format(instruction=instruction, cpu=self._board.cpu)
-        return FirmwareError(f"The firmware {cause}", address)
+        explanation = explanations.of_outcome(self.chip, outcome, address, instruction)
+        return FirmwareError(explanation, address)
+
+    def _hang(self, job: Job) -> FirmwareError:
+        """Run the first lane a little further, to see what it polls."""
+        address = self._address()
+        steps: list[Step] = []
+        counts = np.zeros(len(Count), np.int64)
+        watching = Job(
+            counts=counts.ctypes.data,
+            observe=self.as_callback(lambda moment: steps.append(self._step_at(moment.address))),
+            reply_limit=_HANG_STEPS,
+            budget=_HANG_STEPS,
+            ignores_trigger=True,
+        )
+        rows = np.full(MOST_LANES, -1, np.int64)
+        rows[0] = 0
+        outcome = native.call(
+            self._library.engine_serve, self._handle, ctypes.byref(watching), rows
+        )
+        self._callback_error = None
+        if outcome != Outcome.HUNG:  # it was only slow, or another lane hangs
+            steps.clear()
+        explanation, poller = explanations.of_hang(self.chip, steps, job.budget)
+        return FirmwareError(explanation, poller or address)
+
+    def _step_at(self, address: int) -> Step:
+        code = self.read(address, cortex_m.LONGEST_INSTRUCTION_BYTES)
+        instruction = cortex_m.decode(code, address, self._board.cpu)
+        registers = self.first_lanes_registers()
+        accessed = instruction.accessed_address(registers, address) if instruction else None
+        return Step(
+            address,
+            accessed=cortex_m.target_of_alias(self._board, accessed or 0),
+            is_store=instruction is not None and not instruction.is_load,
+            stack_pointer=registers[cortex_m.SP],
+        )
 
     def _on_peripheral(
-        self, address: int, value: int, is_write: int, trigger: int, by_all: int
+        self, address: int, size: int, value: int, is_write: int, trigger: int, by_all: int
     ) -> int:
         """C's `peripheral` callback."""
         try:
-            self._check_access(address, bool(is_write))
+            self._check_access(address, size, bool(is_write))
             if self._wiring.serves_trigger:
                 self.chip.trigger_latch = bool(trigger)  # each lane has its own
             if not is_write:
-                return self.chip.read(address)
+                return self.chip.load(address, size)
             before = self.chip.registers.copy()
-            self.chip.write(address, value)
+            self.chip.store(address, size, value)
             if self.chip.registers != before:
                 if not by_all:
                     raise OutOfStep
@@ -272,19 +326,27 @@ class Engine:
             self._callback_error = error
             return -1
 
-    def _check_access(self, address: int, is_write: bool) -> None:
-        if not cortex_m.is_peripheral(address):
-            access = "writes to" if is_write else "reads from"
-            memory = "RAM" if is_write else "memory"
-            cause = f"The firmware faulted: it {access} {address:#010x}, where there is no {memory}"
-            raise FirmwareError(cause, self._address())
-        # C serves a UART that works, so an access that comes here is to one that does not.
-        if self.chip.uart.carries_data(address, is_write):
-            fault = self.chip.uart_fault(self._baud)
-            raise BenchError(f"The firmware cannot talk on {self._board.name}: {fault}.")
+    def _check_access(self, address: int, size: int, is_write: bool) -> None:
+        chip = self.chip
+        register = address - address % WORD_BYTES
+        is_ignored = is_write and cortex_m.is_peripheral(address)
+        if register not in chip.known and not is_ignored:
+            stack_pointer = self.first_lanes_registers()[cortex_m.SP]
+            explanation = explanations.of_access(chip, address, is_write, stack_pointer)
+            raise FirmwareError(explanation, self._address())
+        if address % size:
+            raise FirmwareError(explanations.of_unaligned_register(address), self._address())
+        # C serves a UART or a generator that works, so what comes here is for one that does not.
+        if chip.rng is not None and register == chip.rng.data and not is_write:
+            raise FirmwareError(explanations.of_idle_rng(chip, register), self._address())
+        if chip.uart.carries_data(register, is_write) and (fault := chip.uart_fault(self._baud)):
+            raise BenchError(
+                f"The firmware cannot talk on {self._board.name}: {fault}. Check that it was built "
+                "for this board and this version of SimpleSerial."
+            )
 
     def _connect_wiring(self) -> None:
-        """Have C serve the UART and the trigger if the firmware has set them up, and else not."""
+        """Have C serve the UART, the trigger and the generator, each if it has been set up."""
         chip = self.chip
         wiring = self._wiring
         wiring.serves_uart = chip.uart_fault(self._baud) is None
@@ -298,3 +360,16 @@ class Engine:
         wiring.raise_value = chip.trigger.raise_value
         wiring.lower_address = chip.trigger.lower_address
         wiring.lower_value = chip.trigger.lower_value
+        wiring.serves_rng = chip.rng is not None and chip.rng_fault() is None
+        if chip.rng is not None:
+            wiring.rng_status = chip.rng.status
+            wiring.rng_data = chip.rng.data
+            wiring.rng_ready = chip.rng.ready
+
+
+def _rng_key(seed: int | None) -> int:
+    """C's `rng_key`. The hash makes its words unrelated to the noise that has the same seed."""
+    if seed is None:
+        return 0
+    digest = hashlib.sha256(f"hardware generator {seed}".encode()).digest()
+    return int.from_bytes(digest[:8], "little") | 1

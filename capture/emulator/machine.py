@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from .chips import CHIPS, Chip
 from .engine import Engine, MarkedCode, Moment, State
 from .model import PowerModel
 from .model_files import bundled
-from .native import STATE_REGISTERS, WORD_BYTES
 from .recordings import BUDGET, Keep, Recording
 from .turns import Turns, serve_alone
 
@@ -22,6 +21,8 @@ _OUTPUT_LIMIT = 1 << 14
 """Bytes that firmware may send in one `send` before it counts as sending without end."""
 _WINDOW_LIMIT = 1 << 16
 """The most trigger pulses that one `send` tells apart."""
+_FIRST_SEND = 1 << 62
+"""The chip's generator numbers the calls of `send` from here, far from the number of any trace."""
 
 
 @dataclass(frozen=True)
@@ -69,17 +70,22 @@ class Machine:
         rng_seed: int | None = 0,
     ) -> None:
         self.board = board
-        self._rng_seed = rng_seed
         self._has_drawn_randomness = False
         new_engine = functools.partial(
-            Engine, flash, board, baud, power_model or bundled("basic"), marks=marks
+            Engine,
+            flash,
+            board,
+            baud,
+            power_model or bundled("basic"),
+            marks=marks,
+            rng_seed=rng_seed,
         )
         self._engine = new_engine(for_one_lane=True)
         self.turns = Turns(self._engine, new_engine)
 
         chip = CHIPS[board.chip](board)
         chip.clock_hz = clock_hz or board.clock_hz
-        words = np.zeros(STATE_REGISTERS + board.ram_kib * 1024 // WORD_BYTES, np.uint32)
+        words = np.zeros(cortex_m.state_words(board), np.uint32)
         cortex_m.reset(words, self._engine.flash)
         self.state = State(words, chip)
         self.send(b"")  # runs the start-up code
@@ -111,7 +117,7 @@ class Machine:
                 cycle is then recorded, whether the trigger is high or low.
         """
         keep = Keep(cycles=record, power=True, ignores_trigger=observer is not None)
-        recording = Recording(as_row(data), keep, _OUTPUT_LIMIT)
+        recording = Recording(as_row(data), keep, _OUTPUT_LIMIT, _FIRST_SEND + self.state.sends)
         window_ends = np.empty(_WINDOW_LIMIT, np.int64)
         job = recording.job
         job.budget = budget
@@ -120,7 +126,9 @@ class Machine:
         if observer is not None:
             job.observe = self._engine.as_callback(observer)
 
-        self.state = serve_alone(self._engine, self.state, job, range(1))
+        after = serve_alone(self._engine, self.state, job, range(1))
+        self.state = replace(after, sends=after.sends + 1)
+        self._has_drawn_randomness |= bool(recording.draws.any())
         edges = [0, *window_ends[: recording.windows[0]].tolist()]
         return Response(
             output=recording.replies[0, : recording.reply_bytes[0]].tobytes(),
@@ -135,12 +143,13 @@ class Machine:
         `first_trace` is the number of the first row. The words that the chip's generator gives
         during a request depend on that request's number.
         """
-        recording, self.state = self.turns.serve(self.state, requests, keep)
+        recording, self.state = self.turns.serve(self.state, requests, keep, first_trace)
+        self._has_drawn_randomness |= bool(recording.draws.any())
         self._engine.fork(self.state)  # which is the engine that `read` asks
         return recording
 
     def read(self, address: int, size: int) -> bytes:
-        """The contents of flash or RAM, between two requests or from within an observer."""
+        """The contents of flash or any RAM, between two requests or from within an observer."""
         return self._engine.read(address, size)
 
     def registers(self) -> list[int]:

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_uint32, c_uint64, c_void_p
 from enum import IntEnum
 
 from ..adc import AdcInC
@@ -10,6 +10,8 @@ from ..library import simulation_library
 
 MOST_LANES = 64
 STATE_REGISTERS = 64
+COUNTER_WORDS = 16
+BIT_BANDS = 2
 WORD_BYTES = 4
 
 
@@ -46,18 +48,20 @@ class Count(IntEnum):
     CYCLES = 2
     STACK_BYTES = 3
     CLIPPED = 4
+    DRAWS = 5
 
 
-PeripheralCallback = ctypes.CFUNCTYPE(c_int64, c_uint32, c_uint32, c_int, c_int, c_int)
+PeripheralCallback = ctypes.CFUNCTYPE(c_int64, c_uint32, c_int, c_uint32, c_int, c_int, c_int)
 ObserveCallback = ctypes.CFUNCTYPE(c_int, c_uint32, c_int, c_int, c_int64, c_int64)
 
 
 class Wiring(ctypes.Structure):
-    """C's `wiring`: the registers of the UART and the trigger."""
+    """C's `wiring`: the registers of the UART, the trigger and the generator."""
 
     _fields_ = (
         ("serves_uart", c_uint32),
         ("serves_trigger", c_uint32),
+        ("serves_rng", c_uint32),
         ("uart_status", c_uint32),
         ("uart_receive", c_uint32),
         ("uart_transmit", c_uint32),
@@ -67,6 +71,19 @@ class Wiring(ctypes.Structure):
         ("raise_value", c_uint32),
         ("lower_address", c_uint32),
         ("lower_value", c_uint32),
+        ("rng_status", c_uint32),
+        ("rng_data", c_uint32),
+        ("rng_ready", c_uint32),
+    )
+
+
+class BitBand(ctypes.Structure):
+    """C's `bit_band`: memory whose bits each have an address of their own."""
+
+    _fields_ = (
+        ("alias_start", c_uint32),
+        ("start", c_uint32),
+        ("bytes", c_uint32),
     )
 
 
@@ -82,11 +99,16 @@ class Device(ctypes.Structure):
         ("wiring", POINTER(Wiring)),
         ("marks", c_void_p),
         ("peripheral", PeripheralCallback),
+        ("rng_key", c_uint64),
         ("flash_start", c_uint32),
         ("flash_bytes", c_uint32),
         ("ram_start", c_uint32),
         ("ram_bytes", c_uint32),
         ("mark_count", c_uint32),
+        ("ccm_start", c_uint32),
+        ("ccm_bytes", c_uint32),
+        ("ccm_runs_code", c_uint32),
+        ("bit_bands", BitBand * BIT_BANDS),
     )
 
 
@@ -111,6 +133,7 @@ class Job(ctypes.Structure):
         ("capacity", c_int64),
         ("word_cycles", c_int64),
         ("first_trace", c_int64),
+        ("first_request", c_int64),
         ("budget", c_int64),
         ("ignores_trigger", c_int64),
         ("stops_early", c_int64),

@@ -61,6 +61,7 @@ class Recording:
         requests: (n, bytes), what the host sends for each.
         keep: What to keep.
         reply_limit: The longest reply, in bytes.
+        first_request: The number of the first request, for the chip's generator of random numbers.
 
     Attributes:
         replies: (n, bytes). Each row begins with what the firmware sent.
@@ -73,7 +74,9 @@ class Recording:
         job: The same for C.
     """
 
-    def __init__(self, requests: Array, keep: Keep, reply_limit: int = _REPLY_LIMIT) -> None:
+    def __init__(
+        self, requests: Array, keep: Keep, reply_limit: int = _REPLY_LIMIT, first_request: int = 0
+    ) -> None:
         count = len(requests)
         sampling = keep.sampling
         samples = sampling.samples if sampling else 0
@@ -88,7 +91,7 @@ class Recording:
         self._slots = np.full(keep.cycles if self.words.size else 0, -1, np.int32)
         self._slots[chosen_cycles] = np.arange(len(chosen_cycles))
 
-        self.job = unrecorded_job(self.requests, reply_limit)
+        self.job = unrecorded_job(self.requests, reply_limit, first_request)
         self.job.replies = _pointer(self.replies)
         self.job.counts = _pointer(self._counts)
         self.job.power = _pointer(self.power)
@@ -125,17 +128,23 @@ class Recording:
         return self._counts[:, Count.CLIPPED] != 0
 
     @property
+    def draws(self) -> Array:
+        """(n,), how many words the firmware read from the chip's generator of random numbers."""
+        return self._counts[:, Count.DRAWS]
+
+    @property
     def stack_bytes(self) -> Array:
         """(n,), how far the stack grew in the last pulse, if the job has `window_ends`."""
         return self._counts[:, Count.STACK_BYTES]
 
 
-def unrecorded_job(requests: Array, reply_limit: int = _REPLY_LIMIT) -> Job:
+def unrecorded_job(requests: Array, reply_limit: int = _REPLY_LIMIT, first_request: int = 0) -> Job:
     """A job that only takes a device through these requests, which must be contiguous."""
     return Job(
         requests=_pointer(requests),
         request_bytes=requests.shape[1],
         reply_limit=reply_limit,
+        first_request=first_request,
         budget=BUDGET,
     )
 

@@ -9,7 +9,7 @@ works, as when the firmware has a generator of its own, a single lane serves all
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,22 +64,27 @@ class Turns:
         self._engines: list[Engine] = []
         self._last_good_guess = _USUAL_GUESS
 
-    def serve(self, state: State, requests: Array, keep: Keep) -> tuple[Recording, State]:
-        """What a device in this state does with the requests, and the state that they leave."""
+    def serve(
+        self, state: State, requests: Array, keep: Keep, first: int = 0
+    ) -> tuple[Recording, State]:
+        """What a device in this state does with the requests, and the state that they leave.
+
+        The requests are numbered from `first`, for the chip's generator of random numbers.
+        """
         if len(requests) >= _FEWEST_FOR_LOCKSTEP:
-            for guess in self._guesses(state, requests):
-                recording = Recording(requests, keep)
+            for guess in self._guesses(state, requests, first):
+                recording = Recording(requests, keep, first_request=first)
                 if after := self._in_lockstep(state, recording, guess):
                     self._last_good_guess = guess
                     return recording, after
                 self.has_shown_memory = True
-        return self.serve_in_one_lane(state, requests, keep)
+        return self.serve_in_one_lane(state, requests, keep, first)
 
     def serve_in_one_lane(
-        self, state: State, requests: Array, keep: Keep
+        self, state: State, requests: Array, keep: Keep, first: int = 0
     ) -> tuple[Recording, State]:
         """The same without lockstep, and so without any guess."""
-        recording = Recording(requests, keep)
+        recording = Recording(requests, keep, first_request=first)
         return recording, serve_alone(self._lone_engine, state, recording.job, range(len(requests)))
 
     def serve_each_from(self, state: State, requests: Array, keep: Keep) -> Recording:
@@ -117,20 +122,20 @@ class Turns:
             self._engines.append(self._new_engine())
         return self._engines[:count]
 
-    def _guesses(self, state: State, requests: Array) -> Iterator[_Guess]:
+    def _guesses(self, state: State, requests: Array, first: int) -> Iterator[_Guess]:
         """The guesses that are worth trying, the cheapest first."""
         yield self._last_good_guess
         if self._last_good_guess.lead == _LONG_LEAD:
             return
-        drift = self._drift(state, requests)
+        drift = self._drift(state, requests, first)
         if drift.any() and self._last_good_guess.drift is None:
             yield _Guess(lead=1, drift=drift)
         yield _Guess(lead=_LONG_LEAD, drift=drift)
 
-    def _drift(self, state: State, requests: Array) -> Array:
+    def _drift(self, state: State, requests: Array, first: int) -> Array:
         """What each request adds to the words that count, and 0 for all others."""
         first_requests = np.ascontiguousarray(requests[:_DRIFT_REQUESTS])
-        job = unrecorded_job(first_requests)
+        job = unrecorded_job(first_requests, first_request=first)
         words = [state.words]
         for row in range(_DRIFT_REQUESTS):
             state = serve_alone(self._lone_engine, state, job, range(row, row + 1))
@@ -145,7 +150,7 @@ class Turns:
         run_starts = np.arange(0, count, run_length)
         spans = native.shares(len(run_starts), step=_LANE_STEP)
         engines = self._some_engines(len(spans))
-        lead_job = unrecorded_job(recording.requests)
+        lead_job = unrecorded_job(recording.requests, first_request=recording.job.first_request)
 
         def serve_runs(number: int) -> None:
             engine = engines[number]
@@ -168,7 +173,7 @@ class Turns:
         for engine, (start, stop) in zip(engines, spans, strict=True):
             if not engine.join(stop - start, words):
                 return None
-        return State(words, state.chip)
+        return replace(state, words=words)
 
 
 def serve_alone(engine: Engine, state: State, job: Job, rows: range) -> State:
@@ -181,4 +186,4 @@ def serve_alone(engine: Engine, state: State, job: Job, rows: range) -> State:
             engine.serve(job, np.array([row]))
     words = state.words.copy()
     engine.join(1, words)
-    return State(words, engine.chip)
+    return replace(state, words=words, chip=engine.chip)

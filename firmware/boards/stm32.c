@@ -38,7 +38,7 @@
 
 #define RCC_CR REGISTER(RCC)
 enum { MODER = 0x00, OSPEEDR = 0x08, PUPDR = 0x0C, BSRR = 0x18, AFRH = 0x24 };
-enum { HSEON = 1 << 16, HSERDY = 1 << 17, HSEBYP = 1 << 18 };
+enum { HSEON = 1 << 16, HSERDY = 1 << 17, HSEBYP = 1 << 18, PLLON = 1 << 24, PLLRDY = 1 << 25 };
 enum { RECEIVER = 1 << 2, TRANSMITTER = 1 << 3, RXNE = 1 << 5, TXE = 1 << 7 };
 
 const trigger_pin board_trigger = {GPIOA + BSRR, 1u << TRIGGER_PIN, GPIOA + BSRR,
@@ -59,6 +59,12 @@ void board_init(void) {
     RCC_CFGR = (RCC_CFGR & ~3u) | 1;
     while ((RCC_CFGR & 12) != 4) {
     }
+#ifdef STM32F4
+    /* The PLL clocks only the RNG. As it is at reset, it makes that 48 MHz from the HSI. */
+    RCC_CR |= PLLON;
+    while (!(RCC_CR & PLLRDY)) {
+    }
+#endif
     RCC_PORTS |= PORT_A_CLOCK;
     RCC_APB2 |= USART_CLOCK;
     (void)RCC_APB2; /* the clocks take a cycle or two to arrive */

@@ -338,11 +338,12 @@ class _OurStepper:
         self._job = native.Job(counts=self._counts.ctypes.data)
 
         no_registers = np.zeros(STATE_REGISTERS, np.uint32)
-        self._start = np.concatenate([no_registers, ram_start])
-        self._drift = np.concatenate([no_registers, ram_drift])
+        no_timers = np.zeros(native.COUNTER_WORDS, np.uint32)
+        self._start = np.concatenate([no_registers, ram_start, no_timers])
+        self._drift = np.concatenate([no_registers, ram_drift, no_timers])
         self._skipped = np.zeros(MOST_LANES, np.uint32)
         self._rows = np.zeros(MOST_LANES, np.int64)
-        self._words = np.zeros_like(self._start)
+        self._words = np.zeros(STATE_REGISTERS + len(ram_start), np.uint32)
         self._fork_arguments = [
             _pointer(part) for part in (self._start, self._drift, self._skipped)
         ]

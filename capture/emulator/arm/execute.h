@@ -37,6 +37,13 @@ int division_cycles(one_lane at, const instruction *op);
 /* Sets N, Z, C and V from the top four bits. */
 void set_nzcv(one_lane at, uint32_t bits);
 
+/* timers.c, for the members of `core` with these names. */
+bool is_timer(const engine *e, uint32_t address);
+uint32_t read_timer(engine *e, int lane, uint32_t address);
+void write_timer(engine *e, int lane, uint32_t address, uint32_t value, uint32_t bits);
+bool has_running_timer(engine *e, int lane);
+void catch_up_timers(engine *e, int lane);
+
 #pragma GCC visibility pop
 
 /* The row of a register, or of the constant if the register is IMMEDIATE. That one is scratch. */

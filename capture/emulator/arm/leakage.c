@@ -4,6 +4,9 @@
 #define WORDS_READ                                                                                 \
     (term_set(TERM_WORD_READ) | term_set(TERM_WORD_READ_LATE) | term_set(TERM_WORD_WRITTEN))
 
+/* This bit is set in the address of every alias of a bit, and in none of RAM. */
+enum { ALIAS_ADDRESS_BIT = 25 };
+
 INLINE row *latch(engine *e, int number) {
     return &e->recorder.latches[number];
 }
@@ -43,6 +46,18 @@ void show_loaded(engine *e, const row *addresses, const row *values) {
             latch(e, LATCH_RAM_WORD)->lane[lane] = whole.lane[lane];
 }
 
+/* A store to the alias of a bit changes that bit alone. */
+OUT_OF_LINE void narrow_to_banded_bits(const engine *e, lane_set lanes, const row *addresses,
+                                       const row *values, const row *whole, row *changed) {
+    EACH_LANE (lane, lanes) {
+        banded_bit target;
+        if (!find_banded_bit(e, addresses->lane[lane], &target))
+            continue;
+        int shift = shift_of(target.address) + target.bit;
+        changed->lane[lane] = (whole->lane[lane] ^ values->lane[lane] << shift) & 1u << shift;
+    }
+}
+
 void show_stored(engine *e, const row *addresses, int width, const row *values) {
     drive(e, TERM_STORED, LATCH_STORED, values);
     drive(e, TERM_STORE_OPERAND, LATCH_B_WITH_STORES, values);
@@ -60,13 +75,18 @@ void show_stored(engine *e, const row *addresses, int width, const row *values) 
     row whole;
     row changed;
     fill(&e->active, &whole, 0);
-    whole_words(e, addresses, &whole);
+    lane_set in_ram = whole_words(e, addresses, &whole);
+    lane_set aliased = 0;
     EACH_VECTOR (v, &e->active) {
+        aliased |= top_bits(addresses->vector[v] << (31 - ALIAS_ADDRESS_BIT));
         words shift = 8 * (addresses->vector[v] % WORD_BYTES);
         words bits = in_every_lane(low_bits(width)) << shift;
         changed.vector[v] = (whole.vector[v] ^ values->vector[v] << shift) & bits;
-        whole.vector[v] ^= changed.vector[v];
     }
+    if (aliased)
+        narrow_to_banded_bits(e, in_ram, addresses, values, &whole, &changed);
+    EACH_VECTOR (v, &e->active)
+        whole.vector[v] ^= changed.vector[v];
     leak(e, TERM_CELL, &changed);
     drive(e, TERM_WORD_WRITTEN, LATCH_RAM_WORD, &whole);
     assign(&e->active, latch(e, LATCH_WORD), &whole);

@@ -8,6 +8,12 @@ static int set_of(const engine *e) {
     return e->device.core == arm_core(ARMV6_M) ? ARMV6_M : ARMV7E_M;
 }
 
+/* The engine keeps one for each halfword of flash, and then of RAM. */
+typedef struct {
+    instruction op;
+    uint64_t code; /* in RAM, the bytes from which it was decoded */
+} decoding;
+
 OUT_OF_LINE void decode_from_flash(const engine *e, uint32_t address, instruction *op) {
     uint32_t offset = address - e->device.flash_start;
     int64_t halfwords;
@@ -15,11 +21,27 @@ OUT_OF_LINE void decode_from_flash(const engine *e, uint32_t address, instructio
     arm_decode(set_of(e), address, halfwords, op);
 }
 
-/* The instruction at an address in flash. NULL if there is none there, or the core lacks it. */
-INLINE const instruction *instruction_in_flash(const engine *e, uint32_t address) {
-    if (!in_flash(e, address, 2))
+/* Code in RAM may differ between the lanes, and from one time to the next. */
+OUT_OF_LINE const instruction *instruction_in_ram(engine *e, uint32_t address, lane_set *lanes) {
+    if (!in_ram_for_code(e, address, 2))
         return NULL;
-    instruction *op = (instruction *)e->decoded + (address - e->device.flash_start) / 2;
+    uint64_t code = fetch_from_ram(e, address, lanes);
+    decoding *kept = (decoding *)e->decoded + (e->device.flash_bytes + ram_offset(e, address)) / 2;
+    if (kept->op.operation == UNDECODED || kept->code != code) {
+        kept->code = code;
+        if (!arm_decode(set_of(e), address, code, &kept->op))
+            kept->op.operation = UNDECODED;
+    }
+    bool is_whole = kept->op.operation != UNDECODED && in_ram_for_code(e, address, kept->op.size);
+    return is_whole ? &kept->op : NULL;
+}
+
+/* The instruction that the first of `lanes` has at an address; NULL if there is none there, or the
+ * core lacks it. The lanes that have other code there are dropped. */
+INLINE const instruction *instruction_at(engine *e, uint32_t address, lane_set *lanes) {
+    if (__builtin_expect(!in_flash(e, address, 2), false))
+        return instruction_in_ram(e, address, lanes);
+    instruction *op = &((decoding *)e->decoded)[(address - e->device.flash_start) / 2].op;
     if (op->operation == UNDECODED)
         decode_from_flash(e, address, op);
     return op->operation != UNDECODED && in_flash(e, address, op->size) ? op : NULL;
@@ -59,40 +81,56 @@ static lane_set lanes_where(const engine *e, int condition) {
     return condition & 1 ? all ^ holds : holds; /* an odd condition is the opposite of the last */
 }
 
-INLINE int refill_cycles(const engine *e, uint32_t target) {
+/* It holds for the lanes that are left in `lanes`. */
+INLINE int refill_cycles(engine *e, uint32_t target, lane_set *lanes) {
     const timing *cycles = timing_of(e);
     if (cycles->unaligned_target_cycles && target % WORD_BYTES != 0) {
-        const instruction *first = instruction_in_flash(e, target);
+        const instruction *first = instruction_at(e, target, lanes);
         if (first && first->size == WORD_BYTES)
             return cycles->refill_cycles + cycles->unaligned_target_cycles;
     }
     return cycles->refill_cycles;
 }
 
-/* While the pipeline refills, the instructions behind the jump get as far as their operands. */
-OUT_OF_LINE void refill_and_discard(engine *e, const instruction *op, lane_set lanes, int cycles) {
-    lane_set all = e->active.lanes;
-    select_lanes(&e->active, lanes);
+/* While the pipeline refills, the instructions behind the jump get as far as their operands. It
+ * does this for the lanes that are left in `lanes`. */
+OUT_OF_LINE void refill_and_discard(engine *e, const instruction *op, lane_set *lanes, int cycles) {
+    const instruction *discarded[DISCARDED_INSTRUCTIONS];
     uint32_t address = e->address + op->size;
     for (int slot = 0; slot < DISCARDED_INSTRUCTIONS; slot++) {
-        if (cycles-- > 0)
-            begin_cycle(e, KIND_STALL, lanes);
-        const instruction *discarded = instruction_in_flash(e, address);
-        if (discarded) {
-            show_discarded(e, discarded);
-            address += discarded->size;
-        }
+        discarded[slot] = instruction_at(e, address, lanes);
+        if (discarded[slot])
+            address += discarded[slot]->size;
     }
-    spend_cycles(e, KIND_STALL, lanes, cycles);
+
+    lane_set all = e->active.lanes;
+    select_lanes(&e->active, *lanes);
+    for (int slot = 0; slot < DISCARDED_INSTRUCTIONS; slot++) {
+        if (cycles-- > 0)
+            begin_cycle(e, KIND_STALL, *lanes);
+        if (discarded[slot])
+            show_discarded(e, discarded[slot]);
+    }
+    spend_cycles(e, KIND_STALL, *lanes, cycles);
     select_lanes(&e->active, all);
+}
+
+INLINE void refill(engine *e, const instruction *op, lane_set lanes, uint32_t target) {
+    while (lanes) {
+        lane_set alike = lanes;
+        int cycles = refill_cycles(e, target, &alike);
+        if (weighs(e, TERM_DISCARDED))
+            refill_and_discard(e, op, &alike, cycles);
+        else
+            spend_cycles(e, KIND_STALL, alike, cycles);
+        lanes &= ~alike;
+    }
 }
 
 /* Sends some of the running lanes to an address. */
 INLINE void send_lanes(engine *e, const instruction *op, lane_set lanes, uint32_t address) {
-    if (weighs(e, TERM_DISCARDED))
-        refill_and_discard(e, op, lanes, refill_cycles(e, address));
-    else if (e->recorder.is_on)
-        spend_cycles(e, KIND_STALL, lanes, refill_cycles(e, address));
+    if (e->recorder.wants_cycles)
+        refill(e, op, lanes, address);
     group *running = &e->running;
     uint8_t depth = running->depth;
     if (op->d == LR)
@@ -228,13 +266,15 @@ INLINE bool overlaps(const instruction *op, int just_loaded) {
     return op->options & OVERLAPS && op->n != just_loaded && op->m != just_loaded;
 }
 
-INLINE int transfer_cycles(const engine *e, const instruction *op, uint16_t context) {
+INLINE int transfer_cycles(engine *e, const instruction *op, uint16_t context) {
     if (!timing_of(e)->addresses_first) {
         int just_loaded = (context >> JUST_LOADED_SHIFT) - 1;
         return just_loaded >= 0 && overlaps(op, just_loaded) ? 1 : op->cycles;
     }
     if (op->operation == LOAD && op->options & OVERLAPS) {
-        const instruction *next = instruction_in_flash(e, e->running.pc);
+        lane_set lanes =
+            e->active.lanes; /* the fetch of this one has shown that they agree on it */
+        const instruction *next = instruction_at(e, e->running.pc, &lanes);
         if (next && overlaps(next, op->moved[0]))
             return 1;
     }
@@ -245,7 +285,7 @@ INLINE int transfer_cycles(const engine *e, const instruction *op, uint16_t cont
 INLINE void execute(engine *e, const instruction *op, uint16_t context) {
     if (op->options & READS_PC)
         assign_constant(&e->active, &e->registers[PC], e->address + PC_READ_AHEAD);
-    if (e->recorder.is_on) {
+    if (e->recorder.wants_cycles) {
         begin_cycle(e, op->kind, e->active.lanes);
         const row *a = &e->registers[op->operand_a];
         const row *b = operand(e, op->operand_b, op->bus_constant);
@@ -280,38 +320,17 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
         prepare_misreading(e, op);
 }
 
-/* Code in RAM may differ between the lanes, and from one time to the next. Returns a halfword of
- * the first lane, and leaves the lanes that have another to wait. */
-static uint16_t halfword_from_ram(engine *e, uint32_t address) {
-    if (!in_ram(e, address, 2)) {
-        fail(e, OUTCOME_NO_CODE);
-        return 0;
-    }
-    row addresses;
-    row halfwords;
-    fill(&e->active, &addresses, address);
-    load(e, &addresses, 2, &halfwords);
-    uint16_t halfword = halfwords.lane[first_lane(e->active.lanes)];
+/* Lets the other running lanes wait. */
+OUT_OF_LINE void go_on_with(engine *e, lane_set lanes) {
     group others = e->running;
-    others.lanes &= ~lanes_equal(&e->active, &halfwords, halfword);
-    if (others.lanes) {
-        part(e, others);
-        select_lanes(&e->active, e->running.lanes);
-    }
-    return halfword;
+    others.lanes &= ~lanes;
+    part(e, others);
+    select_lanes(&e->active, lanes);
 }
 
-OUT_OF_LINE const instruction *instruction_elsewhere(engine *e, instruction *room) {
-    if (in_flash(e, e->address, 2)) {
-        fail(e, OUTCOME_UNKNOWN);
-        return NULL;
-    }
-    uint32_t halfwords = halfword_from_ram(e, e->address);
-    if (halfwords >= FIRST_OF_TWO_HALFWORDS)
-        halfwords |= (uint32_t)halfword_from_ram(e, e->address + 2) << 16;
-    if (e->outcome == OUTCOME_RUNNING && !arm_decode(set_of(e), e->address, halfwords, room))
-        fail(e, OUTCOME_UNKNOWN);
-    return e->outcome == OUTCOME_RUNNING ? room : NULL;
+OUT_OF_LINE void fail_to_fetch(engine *e) {
+    bool has_code = in_flash(e, e->address, 2) || in_ram_for_code(e, e->address, 2);
+    fail(e, has_code ? OUTCOME_UNKNOWN : OUTCOME_NO_CODE);
 }
 
 /* The state of an IT block is its condition, and below that a mask that moves up at each step. */
@@ -341,12 +360,14 @@ OUT_OF_LINE bool apply_it_block(engine *e, const instruction *op, uint8_t state)
 }
 
 static void step(engine *e) {
-    instruction from_ram;
-    const instruction *op = instruction_in_flash(e, e->address);
-    if (!op)
-        op = instruction_elsewhere(e, &from_ram);
-    if (!op)
+    lane_set alike = e->active.lanes;
+    const instruction *op = instruction_at(e, e->address, &alike);
+    if (alike != e->active.lanes)
+        go_on_with(e, alike);
+    if (!op) {
+        fail_to_fetch(e);
         return;
+    }
 
     uint16_t context = e->running.context;
     e->running.pc += op->size;
@@ -359,10 +380,21 @@ static uint32_t return_address(const engine *e, int lane) {
     return e->registers[LR].lane[lane] & ~1u;
 }
 
+/* The two cores differ only in their addresses, by which set_of tells them apart. */
+#define CORTEX_M                                                                                   \
+    {.pc_register = PC,                                                                            \
+     .sp_register = SP,                                                                            \
+     .context_register = CONTEXT,                                                                  \
+     .decoded_bytes = sizeof(decoding),                                                            \
+     .step = step,                                                                                 \
+     .return_address = return_address,                                                             \
+     .is_timer = is_timer,                                                                         \
+     .read_timer = read_timer,                                                                     \
+     .write_timer = write_timer,                                                                   \
+     .has_running_timer = has_running_timer,                                                       \
+     .catch_up_timers = catch_up_timers}
+
 const core *arm_core(int64_t set) {
-    static const core cores[] = {
-        [ARMV6_M] = {PC, SP, CONTEXT, sizeof(instruction), step, return_address},
-        [ARMV7E_M] = {PC, SP, CONTEXT, sizeof(instruction), step, return_address},
-    };
+    static const core cores[] = {[ARMV6_M] = CORTEX_M, [ARMV7E_M] = CORTEX_M};
     return &cores[set];
 }

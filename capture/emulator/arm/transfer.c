@@ -27,7 +27,7 @@ INLINE void load_register(engine *e, const instruction *op, int number, const ro
         EACH_VECTOR (v, &e->active)
             values.vector[v] &= ~1u;
     }
-    if (e->recorder.is_on) {
+    if (e->recorder.wants_cycles) {
         show_on_data_bus(e, &values);
         show_loaded(e, addresses, &values);
     }
@@ -63,7 +63,7 @@ INLINE void store_register(engine *e, const instruction *op, const row *source,
     row values;
     EACH_VECTOR (v, &e->active)
         values.vector[v] = source->vector[v] & low_bits(op->width);
-    if (e->recorder.is_on) {
+    if (e->recorder.wants_cycles) {
         show_on_data_bus(e, &values);
         show_stored(e, addresses, op->width, &values);
     }

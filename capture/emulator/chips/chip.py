@@ -3,9 +3,12 @@
 import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from ....firmware import Board
+from ..native import WORD_BYTES
+from . import core
+from .registers import Part, Register
 
 UART_PINS = (9, 10)
 """PA9 and PA10 carry the serial line on every chip that is modelled."""
@@ -49,28 +52,49 @@ class TriggerWrites:
     lower_value: int
 
 
+class Rng(NamedTuple):
+    """A generator of random numbers: the addresses of two registers, and the status when ready."""
+
+    status: int
+    data: int
+    ready: int
+
+
 class Chip(ABC):
     """The clock, pins and UART of one microcontroller.
 
     A model is strict where the silicon is, so firmware that would be silent on a board fails here
-    too, with the reason. A register that is not modelled reads back what was written to it.
+    too, with the reason. A known register reads back what was written to it, unless the model
+    says otherwise. Any other cannot be read, and a write to it does nothing.
 
     Attributes:
         uart: Its UART's registers, which the engine serves once the firmware has set it up.
         trigger: Likewise, the writes that move its trigger pin.
+        rng: Likewise its generator of random numbers, if it has one.
+        own_registers: The registers that are modelled, but for the core's.
+        parts: Its peripherals, so that a message can name one.
+        known: All the registers that are modelled, by address.
         clock_hz: The clock that the chip is given.
-        registers: The value of each register, by address. Those left out are 0. A model keeps all
-            else that it remembers here too, so that two moments can be compared.
+        registers: The value of each register that keeps one, by address. A model keeps all else
+            that it remembers here too, so that two moments can be compared.
         trigger_latch: The level that the trigger pin has if it is an output.
     """
 
     uart: Uart
     trigger: TriggerWrites
+    rng: Rng | None = None
+    own_registers: dict[int, Register]
+    parts: list[Part]
 
     def __init__(self, board: Board) -> None:
         self.board = board
         self.clock_hz = board.clock_hz
-        self.registers: dict[int, int] = {}
+        self.known = core.REGISTERS[board.cpu] | self.own_registers
+        self.registers = {
+            address: register.at_reset
+            for address, register in self.known.items()
+            if register.at_reset is not None
+        }
         self.trigger_latch = False
 
     def copy(self) -> Self:
@@ -84,13 +108,53 @@ class Chip(ABC):
         mask = (1 << width) - 1
         return (self.registers.get(address, 0) >> shift) & mask
 
-    @abstractmethod
-    def read(self, address: int) -> int:
-        """What the firmware reads from a register."""
+    def name_of(self, address: int) -> str:
+        """A known register, for a message."""
+        return f"{self.known[address].name} at {address:#010x}"
 
-    @abstractmethod
+    def part_at(self, address: int) -> Part | None:
+        """The peripheral to which an address belongs."""
+        return next((part for part in self.parts + core.PARTS if address in part.addresses), None)
+
+    def load(self, address: int, size: int) -> int:
+        """What the firmware reads from 1, 2 or 4 bytes of a known register."""
+        offset = address % WORD_BYTES
+        return (self.read(address - offset) >> 8 * offset) & _mask_of(size)
+
+    def store(self, address: int, size: int, value: int) -> None:
+        """Take the firmware's write to some bytes of a register. Its others stay as they are."""
+        offset = address % WORD_BYTES
+        register = address - offset
+        others = 0
+        if size < WORD_BYTES and register in self.registers:
+            others = self.read(register) & ~(_mask_of(size) << 8 * offset)
+        self.write(register, others | value << 8 * offset)
+
+    def read(self, address: int) -> int:
+        """What the firmware reads from a whole register."""
+        return self.registers.get(core.SET_ENABLE_OF.get(address, address), 0)
+
     def write(self, address: int, value: int) -> None:
-        """Take the firmware's write to a register."""
+        """Take the firmware's write to a whole register."""
+        if address in core.SET_ENABLE_OF:
+            self.registers[core.SET_ENABLE_OF[address]] &= ~value
+        elif address in core.SET_ENABLE_OF.values():
+            self.registers[address] |= value
+        elif address == core.AIRCR:
+            self.registers[address] = core.AIRCR_KEY | (value & _mask_of(2))
+        elif address in self.registers:
+            self.registers[address] = value
+
+    def rng_fault(self) -> str | None:
+        """What the firmware must yet do for the generator to give numbers; None if nothing."""
+        return None
+
+    def advice_on_polling(self, address: int) -> str:
+        """The next step for firmware that waits in vain for this register to change."""
+        return (
+            f"It reads {self.read(address):#010x} and will not change. Check what must be set up "
+            "first, or leave the wait out of the build for the emulator"
+        )
 
     @abstractmethod
     def clocks_per_bit(self) -> int:
@@ -112,3 +176,7 @@ class Chip(ABC):
         if abs(actual / baud - 1) > _BAUD_TOLERANCE:
             return f"its UART runs at {actual:,.0f} baud and the host at {baud:,.0f}"
         return None
+
+
+def _mask_of(size: int) -> int:
+    return (1 << 8 * size) - 1

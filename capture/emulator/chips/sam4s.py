@@ -2,12 +2,15 @@
 
 from ....firmware import Board
 from .chip import UART_PINS, Chip, TriggerWrites, Uart
+from .registers import Part, Register, parts, registers
 
 # The watchdog's mode register, which can be written only once.
 _WDT_MR = 0x400E_1454
 _WDDIS_BIT = 15
+_WDT_IS_LOCKED = -1  # no address: where the model notes that it has been written
 
 # The power management controller.
+_PMC = 0x400E_0400
 _PMC_PCSR0 = 0x400E_0418  # which peripherals have a clock
 _UART0_CLOCK_BIT = 8
 _CKGR_MOR = 0x400E_0420  # the main oscillator
@@ -19,13 +22,18 @@ _KEY = 0x37 << 16  # a write without it is ignored
 _PMC_MCKR = 0x400E_0430  # the master clock
 _CSS_MAIN_CLOCK = 1
 _PMC_SR = 0x400E_0468
-_ALL_CLOCKS_READY = 0x0003_000F
+_ALL_CLOCKS_READY = 0x0003_070F
 
-# Port A.
+# The ports, and port A's registers.
+_PIOA = 0x400E_0E00
+_PIOB = 0x400E_1000
+_ODSR = 0x38  # the offset of the outputs' levels
+_OWSR = 0xA8  # and of the pins that a write to those changes
 _PIO_PSR = 0x400E_0E08  # which pins are plain inputs or outputs, and not a peripheral's
 _PIO_OSR = 0x400E_0E18  # which of those are outputs
 _PIO_SODR = 0x400E_0E30  # raises pins
 _PIO_CODR = 0x400E_0E34  # lowers pins
+_PIO_ODSR = _PIOA + _ODSR
 _PIO_ABCDSR1 = 0x400E_0E70  # a pin with 0 in both of these belongs to peripheral A
 _PIO_ABCDSR2 = 0x400E_0E74
 
@@ -48,14 +56,90 @@ _UART_THR = 0x400E_061C
 _UART_BRGR = 0x400E_0620
 _OVERSAMPLING = 16
 
-# Firmware changes these through the two registers before each: one sets bits, one clears them.
-_STATUS_REGISTERS = (_PMC_PCSR0, _PIO_PSR, _PIO_OSR)
-_STATUS_SET_BY = {status - 8: status for status in _STATUS_REGISTERS}
-_STATUS_CLEARED_BY = {status - 4: status for status in _STATUS_REGISTERS}
+
+def _with_status(prefix: str, start: int, names: str, at_reset: int = 0) -> dict[int, Register]:
+    """A register that sets bits, one that clears them, and the status register that has them."""
+    setter, clearer, status = names.split()
+    return registers(prefix, start, names, **{setter: None, clearer: None, status: at_reset})
+
+
+def _port_triples(prefix: str, port: int) -> list[dict[int, Register]]:
+    return [
+        _with_status(prefix, port + 0x00, "PER PDR PSR", at_reset=0xFFFF_FFFF),
+        _with_status(prefix, port + 0x10, "OER ODR OSR"),
+        _with_status(prefix, port + 0x20, "IFER IFDR IFSR"),
+        _with_status(prefix, port + 0x30, "SODR CODR ODSR"),
+        _with_status(prefix, port + 0x40, "IER IDR IMR"),
+        _with_status(prefix, port + 0x50, "MDER MDDR MDSR"),
+        _with_status(prefix, port + 0x60, "PUDR PUER PUSR"),
+        _with_status(prefix, port + 0x90, "PPDDR PPDER PPDSR", at_reset=0xFFFF_FFFF),
+        _with_status(prefix, port + 0xA0, "OWER OWDR OWSR"),
+    ]
+
+
+_TRIPLES = [
+    _with_status("PMC", _PMC + 0x00, "SCER SCDR SCSR", at_reset=1),
+    _with_status("PMC", _PMC + 0x10, "PCER0 PCDR0 PCSR0"),
+    _with_status("PMC", _PMC + 0x100, "PCER1 PCDR1 PCSR1"),
+    _with_status("UART0", _UART_CR + 0x08, "IER IDR IMR"),
+    *_port_triples("PIOA", _PIOA),
+    *_port_triples("PIOB", _PIOB),
+]
+_STATUS_SET_BY = {setter: status for setter, _, status in _TRIPLES}
+_STATUS_CLEARED_BY = {clearer: status for _, clearer, status in _TRIPLES}
+
+_REGISTERS = {
+    **{address: register for triple in _TRIPLES for address, register in triple.items()},
+    **registers("CKGR", _CKGR_MOR, "MOR - PLLAR PLLBR", MOR=_MOSCRCEN, PLLAR=0x3F00, PLLBR=0x3F00),
+    **registers("PMC", _PMC_MCKR, "MCKR - USB - PCK0 PCK1 PCK2", MCKR=_CSS_MAIN_CLOCK),
+    **registers("PMC", _PMC_SR, "SR - FSMR FSPR", SR=None),
+    **registers("PMC", _PMC + 0xE4, "WPMR"),
+    **registers("PIOA", _PIOA + 0x70, "ABCDSR1 ABCDSR2"),
+    **registers("PIOB", _PIOB + 0x70, "ABCDSR1 ABCDSR2"),
+    # Here CR keeps the directions that are enabled.
+    **registers("UART0", _UART_CR, "CR MR - - - SR RHR THR BRGR"),
+    **registers("EEFC", 0x400E_0A00, "FMR", FMR=0x0400_0000),
+    **registers("CCFG", 0x400E_0314, "SYSIO"),
+    **registers("RSTC", 0x400E_1408, "MR", MR=1),
+    **registers("SUPC", 0x400E_1414, "SMMR MR WUMR WUIR SR", MR=0x5A00, SR=None),
+    **registers("WDT", _WDT_MR - 4, "CR MR", CR=None, MR=0x3FFF_2FFF),
+}
+_PARTS = [
+    *parts(
+        0x4000,
+        {
+            "the SSC": 0x4000_4000,
+            "SPI": 0x4000_8000,
+            "a timer (TC0)": 0x4001_0000,
+            "TWI0": 0x4001_8000,
+            "TWI1": 0x4001_C000,
+            "the PWM unit": 0x4002_0000,
+            "USART0": 0x4002_4000,
+            "USART1": 0x4002_8000,
+            "USB": 0x4003_4000,
+            "the ADC": 0x4003_8000,
+            "the DAC": 0x4003_C000,
+            "the analog comparator": 0x4004_0000,
+            "the CRC unit": 0x4004_4000,
+        },
+    ),
+    Part("the input pins (PIOA_PDSR)", range(_PIOA + 0x3C, _PIOA + 0x40)),
+    Part("the input pins (PIOB_PDSR)", range(_PIOB + 0x3C, _PIOB + 0x40)),
+    Part("the chip's ID", range(0x400E_0740, 0x400E_0748)),
+    Part("UART1", range(0x400E_0800, 0x400E_0A00)),
+    Part("the flash controller", range(0x400E_0A00, 0x400E_0C00)),
+    Part("the reset controller", range(0x400E_1400, 0x400E_1410)),
+    Part("the real-time timer", range(0x400E_1430, 0x400E_1450)),
+    Part("the RTC", range(0x400E_1460, 0x400E_1490)),
+    Part("the backup registers", range(0x400E_1490, 0x400E_14B0)),
+]
 
 
 class Sam4s(Chip):
     """An ATSAM4S that talks on UART0."""
+
+    own_registers = _REGISTERS
+    parts = _PARTS
 
     def __init__(self, board: Board) -> None:
         super().__init__(board)
@@ -70,40 +154,34 @@ class Sam4s(Chip):
         self.trigger = TriggerWrites(
             raise_address=_PIO_SODR, raise_value=pin, lower_address=_PIO_CODR, lower_value=pin
         )
-        self.registers = {
-            _PIO_PSR: 0xFFFF_FFFF,
-            _PIO_OSR: 0,
-            _PMC_PCSR0: 0,
-            _PMC_MCKR: _CSS_MAIN_CLOCK,
-            _CKGR_MOR: _MOSCRCEN,
-            _UART_CR: 0,  # here, the directions that are enabled
-        }
 
     def read(self, address: int) -> int:
         """A register's value. Every clock is ready at once."""
         if address == _PMC_SR:
             return _ALL_CLOCKS_READY
-        return self.registers.get(address, 0)
+        if address == _PIO_ODSR:
+            return self.registers[address] | int(self.trigger_latch) << self.board.trigger_pin
+        return super().read(address)
 
     def write(self, address: int, value: int) -> None:
         """Change a register, unless the silicon would ignore the write."""
-        if address in _STATUS_SET_BY:
-            self.registers[_STATUS_SET_BY[address]] |= value
-        elif address in _STATUS_CLEARED_BY:
-            self.registers[_STATUS_CLEARED_BY[address]] &= ~value
-
-        if address in (_PIO_SODR, _PIO_CODR):
-            if value & (1 << self.board.trigger_pin):
-                self.trigger_latch = address == _PIO_SODR
+        if status := _STATUS_SET_BY.get(address):
+            self._set_status(status, self.read(status) | value)
+        elif status := _STATUS_CLEARED_BY.get(address):
+            self._set_status(status, self.read(status) & ~value)
+        elif address - _ODSR in (_PIOA, _PIOB):
+            writable = self.registers[address - _ODSR + _OWSR]
+            self._set_status(address, (self.read(address) & ~writable) | (value & writable))
         elif address == _UART_CR:
             self._control_uart(value)
         elif address == _CKGR_MOR:
             if (value & _KEY_MASK) == _KEY:
                 self.registers[address] = value & ~_KEY_MASK
         elif address == _WDT_MR:
-            self.registers.setdefault(address, value)
+            if _WDT_IS_LOCKED not in self.registers:
+                self.registers |= {address: value, _WDT_IS_LOCKED: True}
         else:
-            self.registers[address] = value
+            super().write(address, value)
 
     def clocks_per_bit(self) -> int:
         """From the UART's divisor and the master clock's prescaler."""
@@ -133,6 +211,13 @@ class Sam4s(Chip):
         if not (self.field(_PIO_PSR, pin) and self.field(_PIO_OSR, pin)):
             return f"the trigger pin PA{pin} is not an output"
         return None
+
+    def _set_status(self, address: int, value: int) -> None:
+        if address == _PIO_ODSR:  # each lane has a trigger of its own, so that is kept apart
+            pin = 1 << self.board.trigger_pin
+            self.trigger_latch = bool(value & pin)
+            value &= ~pin
+        self.registers[address] = value
 
     def _control_uart(self, command: int) -> None:
         """Enable or disable each direction. If a command does both, disabling wins."""

@@ -3,19 +3,23 @@
 from typing import NamedTuple
 
 from ....firmware import Board
-from .chip import UART_PINS, Chip, TriggerWrites, Uart
-
-_PERIPHERAL_BYTES = 0x400
-"""Each peripheral's registers lie in an aligned block of this size."""
+from . import stm32_maps as maps
+from .chip import UART_PINS, Chip, Rng, TriggerWrites, Uart
 
 # RCC_CR. Each oscillator has a bit that turns it on, and above that a bit that says it is ready.
 _HSION = 1 << 0  # the internal oscillator
+_HSIRDY = 1 << 1
 _HSEON = 1 << 16  # the external one
 _HSERDY = 1 << 17
 _HSEBYP = 1 << 18  # it is bypassed: a clock comes in, in place of a crystal
 _PLLON = 1 << 24
 _PLLRDY = 1 << 25
-_RCC_CR_AT_RESET = 0x83
+_PLLI2SON = 1 << 26  # the F4's second PLL
+_PLLI2SRDY = 1 << 27
+
+# RCC_CSR and the F0's RCC_CR2 each have such a pair at the bottom, for another internal oscillator.
+_ON = 1 << 0
+_READY = 1 << 1
 
 # RCC_CFGR. Bits 0 and 1 choose the system clock, and bits 2 and 3 say which one is in use.
 _SOURCE_HSI = 0
@@ -25,13 +29,13 @@ _SWS_MASK = 0b11 << _SWS_SHIFT
 
 # A port's registers, as offsets.
 _MODER = 0x00  # two bits for each pin
-_MODER_AT_RESET = 0xA800_0000
 _MODE_OUTPUT = 1
 _MODE_ALTERNATE = 2
 _ODR = 0x14  # the outputs' levels
 _BSRR = 0x18  # its low half raises pins, and its high half lowers them
 _AFRH = 0x24  # four bits for each of pins 8 to 15, which choose the alternate function
 _BRR = 0x28  # lowers pins
+_ALL_PINS = 0xFFFF
 
 # The USART's control register CR1, and its status register.
 _RE_BIT = 2  # the receiver is enabled
@@ -43,6 +47,11 @@ _TXE = 1 << 7  # there is room for another
 _TEACK = 1 << 21  # these two confirm TE and RE
 _REACK = 1 << 22
 
+# The F4's generator of random numbers.
+_RNG_CR = 0x5006_0800
+_RNGEN_BIT = 2
+_DRDY = 1 << 0  # in its status register: a number is ready
+
 
 class _Bit(NamedTuple):
     address: int
@@ -52,8 +61,11 @@ class _Bit(NamedTuple):
 class Stm32F3(Chip):
     """An STM32F303 that talks on USART1. The other families override the facts that differ."""
 
+    own_registers = maps.F3_REGISTERS
+    parts = maps.F3_PARTS
     rcc_control = 0x4002_1000
     rcc_config = 0x4002_1004
+    other_oscillators: tuple[int, ...] = (0x4002_1024,)
     port_clock = _Bit(0x4002_1014, 17)
     usart_clock = _Bit(0x4002_1018, 14)
     port = 0x4800_0000
@@ -80,20 +92,21 @@ class Stm32F3(Chip):
             lower_address=self.port + _BSRR,
             lower_value=pin << 16,
         )
-        self.registers = {self.rcc_control: _RCC_CR_AT_RESET, self.port + _MODER: _MODER_AT_RESET}
 
     def read(self, address: int) -> int:
         """A register's value, with the bits that the silicon sets itself."""
-        value = 0 if self._lacks_clock(address) else self.registers.get(address, 0)
+        value = 0 if self._lacks_clock(address) else super().read(address)
         if address == self.rcc_control:
-            value |= (value & (_HSION | _PLLON)) << 1  # these are ready as soon as they are on
+            value |= (value & (_HSION | _PLLON | _PLLI2SON)) << 1  # ready as soon as they are on
             if self._external_clock_ready():
                 value |= _HSERDY
             return value
         if address == self.rcc_config:
             return (value & ~_SWS_MASK) | (self._clock_source() << _SWS_SHIFT)
+        if address in self.other_oscillators:
+            return (value & ~_READY) | (value & _ON) << 1
         if address == self.port + _ODR:
-            return int(self.trigger_latch) << self.board.trigger_pin
+            return value | int(self.trigger_latch) << self.board.trigger_pin
         return value
 
     def write(self, address: int, value: int) -> None:
@@ -102,10 +115,20 @@ class Stm32F3(Chip):
             return
         if address == self.rcc_control:
             value = self._accepted_clock_control(value)
-        if address - self.port in (_ODR, _BSRR, _BRR):
-            self._move_trigger(address, value)
+        offset = address % maps.PERIPHERAL_BYTES
+        is_of_port = address in self.known and self.known[address].name.startswith("GPIO")
+        if is_of_port and offset in (_ODR, _BSRR, _BRR):
+            self._move_pins(address - offset, offset, value)
         else:
-            self.registers[address] = value
+            super().write(address, value)
+
+    def advice_on_polling(self, address: int) -> str:
+        """Firmware for another board often waits for a crystal."""
+        is_hse_on = self.registers[self.rcc_control] & _HSEON
+        waits_for_clock = address in (self.rcc_control, self.rcc_config)
+        if waits_for_clock and is_hse_on and not self._external_clock_ready():
+            return "The board has no crystal, but takes the scope's clock: set HSEBYP before HSEON"
+        return super().advice_on_polling(address)
 
     def clocks_per_bit(self) -> int:
         """The USART's divisor."""
@@ -145,7 +168,7 @@ class Stm32F3(Chip):
 
     def _lacks_clock(self, address: int) -> bool:
         """Whether the register is in a peripheral whose clock is off."""
-        peripheral = address - address % _PERIPHERAL_BYTES
+        peripheral = address - address % maps.PERIPHERAL_BYTES
         if peripheral == self.port:
             return not self._is_set(self.port_clock)
         if peripheral == self.usart:
@@ -166,35 +189,47 @@ class Stm32F3(Chip):
 
     def _accepted_clock_control(self, value: int) -> int:
         """What RCC_CR holds after this value is written to it."""
-        value &= ~(_HSERDY | _PLLRDY)  # read-only
+        value &= ~(_HSIRDY | _HSERDY | _PLLRDY | _PLLI2SRDY)  # read-only
+        if self._clock_source() == _SOURCE_HSI:  # the one in use cannot be stopped
+            value |= _HSION
         previous = self.registers[self.rcc_control]
         if previous & _HSEON:  # bypass is locked while the oscillator is on
             value = (value & ~_HSEBYP) | (previous & _HSEBYP)
         return value
 
-    def _move_trigger(self, address: int, value: int) -> None:
-        """Follow a write that sets the trigger pin's level, perhaps among other pins'."""
-        pin = 1 << self.board.trigger_pin
-        if address == self.port + _ODR:
-            self.trigger_latch = bool(value & pin)
-        elif address == self.port + _BSRR:
-            if value & pin:
-                self.trigger_latch = True
-            elif value & (pin << 16):
-                self.trigger_latch = False
-        elif address == self.port + _BRR and value & pin:
-            self.trigger_latch = False
+    def _move_pins(self, port: int, offset: int, value: int) -> None:
+        """Follow a write that sets the levels of a port's outputs."""
+        levels = self.read(port + _ODR)
+        if offset == _ODR:
+            levels = value
+        elif offset == _BSRR:
+            levels = (levels & ~(value >> 16)) | value  # raising wins
+        else:
+            levels &= ~value
+        if port == self.port:  # each lane has a trigger of its own, so that is kept apart
+            pin = 1 << self.board.trigger_pin
+            self.trigger_latch = bool(levels & pin)
+            levels &= ~pin
+        self.registers[port + _ODR] = levels & _ALL_PINS
 
 
 class Stm32F0(Stm32F3):
     """An STM32F030."""
 
+    own_registers = maps.F0_REGISTERS
+    parts = maps.F0_PARTS
+    other_oscillators = (0x4002_1024, 0x4002_1034)
     alternate_function = 1
 
 
 class Stm32F4(Stm32F3):
     """An STM32F405. Its peripherals lie elsewhere, and its USART is of an older design."""
 
+    own_registers = maps.F4_REGISTERS
+    parts = maps.F4_PARTS
+    rng = Rng(status=_RNG_CR + 4, data=_RNG_CR + 8, ready=_DRDY)
+    rng_clock = _Bit(0x4002_3834, 6)
+    other_oscillators = (0x4002_3874,)
     rcc_control = 0x4002_3800
     rcc_config = 0x4002_3808
     port_clock = _Bit(0x4002_3830, 0)
@@ -211,3 +246,24 @@ class Stm32F4(Stm32F3):
         idle=_TC | _TXE,
         received=_TC | _TXE | _RXNE,
     )
+
+    def rng_fault(self) -> str | None:
+        """It needs the bus's clock, its enable bit, and the PLL, which gives it its own clock."""
+        if not self._is_set(self.rng_clock):
+            return "Give the RNG its clock (`RCC_AHB2ENR |= 1 << 6`), then enable it (`RNG_CR = 4`)"
+        if not self.field(_RNG_CR, _RNGEN_BIT):
+            return "Enable the RNG, after its clock is on: set RNGEN (`RNG_CR = 4`)"
+        if not self.registers[self.rcc_control] & _PLLON:
+            return "Start the PLL, from which the RNG runs: set PLLON (`RCC_CR |= 1 << 24`)"
+        return None
+
+    def advice_on_polling(self, address: int) -> str:
+        """The generator is never ready unless it has been set up."""
+        if address - address % maps.PERIPHERAL_BYTES == _RNG_CR:
+            return self.rng_fault() or "Wait only for DRDY, which is bit 0 of RNG_SR"
+        return super().advice_on_polling(address)
+
+    def _lacks_clock(self, address: int) -> bool:
+        if address == _RNG_CR:
+            return not self._is_set(self.rng_clock)
+        return super()._lacks_clock(address)

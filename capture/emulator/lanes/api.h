@@ -1,7 +1,8 @@
 /* What Python sees of the engine. native.py mirrors this file, and a test compares the two.
  *
  * The engine runs up to MOST_LANES copies of one device in lockstep. A device's *state* is an array
- * of words: STATE_REGISTERS for its core, and then its RAM. A *run* goes as follows:
+ * of words: STATE_REGISTERS for its core, then its RAM, its second RAM, and COUNTER_WORDS for the
+ * core's timers. A *run* goes as follows:
  *
  *     engine_fork     every lane gets the same state
  *     engine_serve    each lane serves one request; any number of times, or not at all
@@ -15,7 +16,7 @@
 #include "../../adc.h"
 #include "rows.h"
 
-enum { STATE_REGISTERS = 64 };
+enum { STATE_REGISTERS = 64, COUNTERS = 8, COUNTER_WORDS = 2 * COUNTERS };
 
 /* Why engine_serve ended. Only OUTCOME_IDLE is a success. */
 enum {
@@ -31,19 +32,35 @@ enum {
     OUTCOME_ASLEEP,    /* it waits for an interrupt */
 };
 
-/* The columns of a job's `counts`. A window is one pulse of the trigger. The last is 1 if any code
- * touches an end of the ADC's range. */
-enum { COUNT_REPLY_BYTES, COUNT_WINDOWS, COUNT_CYCLES, COUNT_STACK_BYTES, COUNT_CLIPPED, COUNTS };
+/* The columns of a job's `counts`. */
+enum {
+    COUNT_REPLY_BYTES,
+    COUNT_WINDOWS, /* a window is one pulse of the trigger */
+    COUNT_CYCLES,
+    COUNT_STACK_BYTES,
+    COUNT_CLIPPED, /* 1 if any code touches an end of the ADC's range */
+    COUNT_DRAWS,   /* the words read from the generator of random numbers */
+    COUNTS,
+};
 
-/* The UART and the trigger are served in C, as a call into Python is slow. That starts when the
- * chip's model says that the firmware has set them up. */
+/* The UART, the trigger and the generator of random numbers are served in C, as each lane has its
+ * own. That starts when the chip's model says that the firmware has set them up. */
 typedef struct {
-    uint32_t serves_uart, serves_trigger;
+    uint32_t serves_uart, serves_trigger, serves_rng;
     uint32_t uart_status, uart_receive, uart_transmit;
     uint32_t status_idle, status_received; /* the status word without and with a byte waiting */
     uint32_t raise_address, raise_value;   /* the write that raises the trigger */
     uint32_t lower_address, lower_value;   /* and the one that lowers it */
+    uint32_t rng_status, rng_data;
+    uint32_t rng_ready; /* the status word, as a number is always waiting */
 } wiring;
+
+/* From `alias_start` on, each word stands for one bit of the `bytes` at `start`. */
+typedef struct {
+    uint32_t alias_start, start, bytes;
+} bit_band;
+
+enum { BIT_BANDS = 2 };
 
 /* Code that is set aside: its cycles are left out of the traces. Where marks overlap, the later
  * kind counts. */
@@ -68,11 +85,16 @@ typedef struct {
     const void *timing;               /* the core's own structure */
     const wiring *wiring;
     const mark *marks;
-    /* Any access that is not to flash, RAM or the wiring. `trigger` is the pin's level, and
-     * `by_all` says whether every lane makes this access now. It returns the value read, or the
-     * pin's level after a write, or a negative number if it fails. */
-    int64_t (*peripheral)(uint32_t address, uint32_t value, int is_write, int trigger, int by_all);
+    /* Any access that is not to flash, RAM, the timers or the wiring. `trigger` is the pin's level,
+     * and `by_all` says whether every lane makes this access now. It returns the value read, or the
+     * pin's level after a write, or a negative number if it fails. A read must change nothing, as
+     * its answer is used again until the next write. */
+    int64_t (*peripheral)(uint32_t address, int bytes, uint32_t value, int is_write, int trigger,
+                          int by_all);
+    uint64_t rng_key; /* with 0, the generator gives only zeros */
     uint32_t flash_start, flash_bytes, ram_start, ram_bytes, mark_count;
+    uint32_t ccm_start, ccm_bytes, ccm_runs_code; /* the second RAM */
+    bit_band bit_bands[BIT_BANDS];                /* with no bytes where there is none */
 } device;
 
 /* Requests, and room for what comes of them. Each array has a row for each request, and all but
@@ -93,6 +115,7 @@ typedef struct {
     int (*observe)(uint32_t address, int trigger, int aside, int64_t cycles, int64_t reply_bytes);
     int64_t request_bytes, reply_limit, window_limit, capacity, word_cycles;
     int64_t first_trace;     /* the number of row 0, for its noise */
+    int64_t first_request;   /* and for the words of the generator */
     int64_t budget;          /* the most instructions for one call of engine_serve */
     int64_t ignores_trigger; /* record every cycle, whether the trigger is high or low */
     int64_t stops_early;     /* abandon a request soon after `capacity` cycles */
@@ -121,7 +144,7 @@ void engine_begin(engine *e);
  * unless each of them began with that state in its registers and in every byte that it needed. */
 int engine_join(const engine *e, int64_t lanes, uint32_t *state);
 
-/* Copies some words of one lane's present state. */
+/* Copies some words of one lane's present registers and RAM. */
 void engine_peek(const engine *e, int64_t lane, int64_t first, int64_t count, uint32_t *copy);
 
 /* The names of terms.h in order, each followed by a space. */

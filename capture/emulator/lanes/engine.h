@@ -15,12 +15,19 @@ enum { WORD_BYTES = 4 };
 struct core {
     int pc_register, sp_register;
     int context_register; /* where a lane's `context` is kept between requests */
-    int decoded_bytes;    /* the room that it wants for each halfword of flash */
+    int decoded_bytes;    /* the room that it wants for each halfword of memory */
     /* Runs one instruction of the running group, whose lanes are selected. It must move the group
      * on, or else part it or fail. */
     void (*step)(engine *e);
     /* Where a function that a lane has just entered will return to. */
     uint32_t (*return_address)(const engine *e, int lane);
+
+    /* Its timers, which live in the engine's counters. An address is that of a whole word. */
+    bool (*is_timer)(const engine *e, uint32_t address);
+    uint32_t (*read_timer)(engine *e, int lane, uint32_t address);
+    void (*write_timer)(engine *e, int lane, uint32_t address, uint32_t value, uint32_t bits);
+    bool (*has_running_timer)(engine *e, int lane);
+    void (*catch_up_timers)(engine *e, int lane); /* with the cycles that take_cycles gives */
 };
 
 /* Lanes that are about to run the same instruction in the same way. */
@@ -53,12 +60,36 @@ typedef struct {
     uint32_t used_count;
 } ram;
 
+/* A value that a lane can add to without needing it. The sets are as for a cell. */
+typedef struct {
+    uint64_t value[MOST_LANES], at_begin[MOST_LANES];
+    lane_set written, needed;
+} counter;
+
+/* The cycles that the timers have yet to be told of. It runs only while some lane's timer does. */
+typedef struct {
+    bool is_running;
+    uint64_t cycles[MOST_LANES];
+    lane_set streak_lanes; /* these lanes have taken `streak` more, all together */
+    uint64_t streak;
+} lane_clock;
+
+/* What the chip's model has answered to a read. With no bytes, it is empty. */
+typedef struct {
+    uint32_t address, value;
+    int bytes;
+    bool trigger;
+} answer;
+
+enum { KEPT_ANSWERS = 8 };
+
 /* One lane's request, and how far it has got. */
 typedef struct {
     int64_t row;
     int64_t bytes_read, bytes_sent;
     int64_t polls; /* reads of an empty UART's status since a peripheral's last write */
     int64_t windows;
+    int64_t draws;            /* from the generator of random numbers */
     int64_t cycles_delivered; /* those that have left the recorder's tile */
     int64_t cycles_explained;
     bool is_clipped;
@@ -81,9 +112,10 @@ typedef struct {
     uint32_t terms_of_model;                /* the set of those that have a weight */
     uint32_t terms_weighed;                 /* the same while recording, and else empty */
     bool looks_ahead;                       /* whether any of them draws power late */
-    int used;      /* the cycles in the tile. The last of them is the present one */
-    bool is_on;    /* whether the running group is being recorded */
-    bool explains; /* whether the job wants addresses or words */
+    int used;          /* the cycles in the tile. The last of them is the present one */
+    bool is_on;        /* whether the running group is being recorded */
+    bool wants_cycles; /* the same, or else the clock is running */
+    bool explains;     /* whether the job wants addresses or words */
 } recorder;
 
 struct engine {
@@ -112,6 +144,10 @@ struct engine {
     int outcome;
     int waiting_count;
     group waiting[MOST_LANES]; /* the one to run next is last */
+
+    lane_clock clock;
+    counter counters[COUNTERS];
+    answer answers[KEPT_ANSWERS];
 };
 
 /* Ends engine_serve after this instruction. The first reason given is the one that is reported. */
@@ -139,23 +175,82 @@ void follow_marks(engine *e);
 void load(engine *e, const row *addresses, int bytes, row *values);
 void store(engine *e, const row *addresses, int bytes, const row *values);
 
-/* The aligned word around each address, for the lanes whose address is in flash or RAM. Returns
- * those for which it is RAM. */
+/* The aligned word around each address, for the lanes whose address is in flash or RAM, or is the
+ * alias of a bit there. Returns those for which it is RAM. */
 lane_set whole_words(engine *e, const row *addresses, row *values);
 
-/* Whether these bytes all lie in flash, or all in RAM. */
+/* Eight bytes of code in RAM, as the first of `lanes` has them; zeros where that RAM has ended. It
+ * drops the lanes that have others. */
+uint64_t fetch_from_ram(engine *e, uint32_t address, lane_set *lanes);
+
+INLINE bool within_a_word(uint32_t address, int bytes) {
+    return address % WORD_BYTES + bytes <= WORD_BYTES;
+}
+
+/* Where in its word the byte at an address begins. Memory is little-endian. */
+INLINE int shift_of(uint32_t address) {
+    return 8 * (address % WORD_BYTES);
+}
+
+/* Whether these bytes all lie in flash, or all in one RAM. */
 INLINE bool in_flash(const engine *e, uint32_t address, int bytes) {
     return address - e->device.flash_start <= e->device.flash_bytes - bytes;
 }
 
-INLINE bool in_ram(const engine *e, uint32_t address, int bytes) {
+INLINE bool in_first_ram(const engine *e, uint32_t address, int bytes) {
     return address - e->device.ram_start <= e->device.ram_bytes - bytes;
+}
+
+INLINE bool in_ram(const engine *e, uint32_t address, int bytes) {
+    uint64_t in_second = address - e->device.ccm_start;
+    return in_first_ram(e, address, bytes) || in_second + bytes <= e->device.ccm_bytes;
+}
+
+INLINE bool in_ram_for_code(const engine *e, uint32_t address, int bytes) {
+    return e->device.ccm_runs_code ? in_ram(e, address, bytes) : in_first_ram(e, address, bytes);
+}
+
+/* Where a byte of RAM lies, with the second RAM straight after the first. */
+INLINE uint32_t ram_offset(const engine *e, uint32_t address) {
+    if (__builtin_expect(in_first_ram(e, address, 1), true))
+        return address - e->device.ram_start;
+    return e->device.ram_bytes + (address - e->device.ccm_start);
 }
 
 /* ports.c. The same for those of the selected lanes whose address is in neither. */
 
 void read_ports(engine *e, lane_set lanes, const row *addresses, int bytes, row *values);
 void write_ports(engine *e, lane_set lanes, const row *addresses, int bytes, const row *values);
+
+/* bit_bands.c. `lanes` are some of the selected ones. */
+
+typedef struct {
+    uint32_t address; /* of its byte */
+    int bit;
+} banded_bit;
+
+/* Whether an address is the alias of a bit, and of which. */
+bool find_banded_bit(const engine *e, uint32_t address, banded_bit *found);
+void read_banded_bit(engine *e, lane_set lanes, banded_bit target, int bytes, row *values);
+void write_banded_bit(engine *e, lane_set lanes, banded_bit target, int bytes, const row *values);
+
+/* counters.c */
+
+uint64_t read_counter(engine *e, int lane, int number);
+void write_counter(engine *e, int lane, int number, uint64_t value);
+void add_to_counter(engine *e, int lane, int number, uint64_t amount);
+
+/* The counters' share of engine_fork, engine_begin and engine_join, on their words of a state. */
+void fork_counters(engine *e, const uint32_t *start, const uint32_t *drift);
+void begin_counters(engine *e);
+bool join_counters(const engine *e, int lanes, uint32_t *words);
+
+/* The clock runs from here to the end of engine_serve. */
+void start_clock(engine *e);
+void count_cycle(engine *e, lane_set lanes);
+
+/* The cycles that the clock has counted for a lane since this was last asked. */
+uint64_t take_cycles(engine *e, int lane);
 
 #pragma GCC visibility pop
 

@@ -21,7 +21,7 @@ OUT_OF_LINE void first_use(ram *memory, uint32_t number) {
 }
 
 INLINE cell *cell_at(engine *e, uint32_t address) {
-    uint32_t number = (address - e->device.ram_start) / WORD_BYTES;
+    uint32_t number = ram_offset(e, address) / WORD_BYTES;
     if (e->ram.last_used[number] != e->ram.epoch)
         first_use(&e->ram, number);
     return &e->ram.cells[number];
@@ -42,15 +42,6 @@ INLINE cell *cell_to_write(engine *e, uint32_t address, int bytes, lane_set lane
     for (int byte = 0; byte < bytes; byte++)
         word->written[first + byte] |= lanes;
     return word;
-}
-
-INLINE bool within_a_word(uint32_t address, int bytes) {
-    return address % WORD_BYTES + bytes <= WORD_BYTES;
-}
-
-/* Where in its word the byte at an address begins. Memory is little-endian. */
-INLINE int shift_of(uint32_t address) {
-    return 8 * (address % WORD_BYTES);
 }
 
 INLINE uint32_t read_flash(const engine *e, uint32_t address, int bytes) {
@@ -207,6 +198,9 @@ lane_set whole_words(engine *e, const row *addresses, row *values) {
     lane_set with_ram = 0;
     EACH_LANE (lane, active->lanes) {
         address = aligned.lane[lane];
+        banded_bit target;
+        if (find_banded_bit(e, address, &target))
+            address = target.address & -WORD_BYTES;
         if (in_ram(e, address, WORD_BYTES)) {
             values->lane[lane] = read_within_word(e, lane, address, WORD_BYTES);
             with_ram |= only_lane(lane);
@@ -215,4 +209,16 @@ lane_set whole_words(engine *e, const row *addresses, row *values) {
         }
     }
     return with_ram;
+}
+
+uint64_t fetch_from_ram(engine *e, uint32_t address, lane_set *lanes) {
+    uint64_t code = 0;
+    for (int place = 0; place < 4 && in_ram_for_code(e, address, 2); place++, address += 2) {
+        const row *word = &cell_to_read(e, address, 2, *lanes)->value;
+        uint32_t bits = low_bits(16) << shift_of(address);
+        uint32_t halfword = word->lane[first_lane(*lanes)] & bits;
+        *lanes &= lanes_matching(&e->active, word, bits, halfword);
+        code |= (uint64_t)(halfword >> shift_of(address)) << 16 * place;
+    }
+    return code;
 }

@@ -1,7 +1,7 @@
 /* How a core tells of its cycles and of what leaks in them. docs/simulation.md has the model.
  *
  * A core begins a cycle, and then reports the word of each term that leaks in it. None of this
- * costs anything while the trigger is low.
+ * costs anything while the trigger is low and no timer runs.
  */
 #ifndef RECORDER_H
 #define RECORDER_H
@@ -54,8 +54,13 @@ INLINE void take_power_due(recorder *r, const selection *chosen, floats *power) 
 /* Begins a cycle for some of the selected lanes. */
 INLINE void begin_cycle(engine *e, int kind, lane_set lanes) {
     recorder *r = &e->recorder;
-    if (!r->is_on)
+    if (!r->wants_cycles)
         return;
+    if (__builtin_expect(e->clock.is_running, false)) {
+        count_cycle(e, lanes);
+        if (!r->is_on)
+            return;
+    }
     if (r->used == TILE_CYCLES)
         deliver_tile(e);
     floats *power = r->tile[r->used];

@@ -13,6 +13,8 @@ static void start_lanes(engine *e, const int64_t rows[MOST_LANES]) {
     e->waiting_count = 0;
     e->aside_count = 0;
     memset(e->aside_reason, MARK_NONE, sizeof e->aside_reason);
+    memset(e->answers, 0, sizeof e->answers);
+    e->clock.is_running = false;
     for (int lane = 0; lane < MOST_LANES; lane++) {
         if (rows[lane] < 0)
             continue;
@@ -24,6 +26,8 @@ static void start_lanes(engine *e, const int64_t rows[MOST_LANES]) {
             .context = e->registers[core->context_register].lane[lane],
         };
         part(e, alone);
+        if (core->has_running_timer(e, lane))
+            start_clock(e);
     }
     e->with_input = e->job->request_bytes > 0 ? e->serving : 0;
 }
@@ -94,6 +98,7 @@ static int run(engine *e) {
         bool is_measured = is_triggered(&e->running) && !e->running.is_aside;
         bool records = job->counts && (is_measured || job->ignores_trigger);
         e->recorder.is_on = records;
+        e->recorder.wants_cycles = records | e->clock.is_running;
         e->recorder.terms_weighed = records ? e->recorder.terms_of_model : 0;
         if (records && job->observe && !tell_observer(e))
             return OUTCOME_REFUSED;
@@ -119,6 +124,7 @@ static void write_counts(engine *e) {
         counts[COUNT_WINDOWS] = request->windows;
         counts[COUNT_CYCLES] = request->cycles_delivered;
         counts[COUNT_CLIPPED] = request->is_clipped;
+        counts[COUNT_DRAWS] = request->draws;
         counts[COUNT_STACK_BYTES] = r->entry_sp.lane[lane] - r->lowest_sp.lane[lane];
     }
 }
@@ -135,6 +141,9 @@ int engine_serve(engine *e, const job *job, const int64_t rows[MOST_LANES]) {
     stop_lanes(e, &e->running, e->running.lanes);
     for (int place = 0; place < e->waiting_count; place++)
         stop_lanes(e, &e->waiting[place], e->waiting[place].lanes);
+    if (e->clock.is_running)
+        EACH_LANE (lane, e->serving)
+            e->device.core->catch_up_timers(e, lane);
     if (job->counts) {
         end_traces(e);
         write_counts(e);

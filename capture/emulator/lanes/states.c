@@ -1,6 +1,10 @@
 /* Making an engine, giving its lanes a state, and joining theirs into one again. */
 #include "engine.h"
 
+static size_t ram_words(const device *device) {
+    return (device->ram_bytes + device->ccm_bytes) / WORD_BYTES;
+}
+
 engine *engine_new(const device *device) {
     engine *e = aligned_alloc(_Alignof(engine), sizeof(engine));
     if (!e)
@@ -16,11 +20,12 @@ engine *engine_new(const device *device) {
         }
     }
 
-    size_t cells = device->ram_bytes / WORD_BYTES;
+    size_t cells = ram_words(device);
     e->ram.cells = aligned_alloc(_Alignof(cell), cells * sizeof(cell));
     e->ram.last_used = calloc(cells, sizeof *e->ram.last_used);
     e->ram.used = calloc(cells, sizeof *e->ram.used);
-    e->decoded = calloc(device->flash_bytes / 2, device->core->decoded_bytes);
+    size_t halfwords = device->flash_bytes / 2 + 2 * cells;
+    e->decoded = calloc(halfwords, device->core->decoded_bytes);
     if (e->ram.cells && e->ram.last_used && e->ram.used && e->decoded)
         return e;
     engine_free(e);
@@ -39,6 +44,7 @@ void engine_begin(engine *e) {
     e->ram.epoch++;
     e->ram.used_count = 0;
     memcpy(e->registers_at_begin, e->registers, sizeof e->registers_at_begin);
+    begin_counters(e);
 }
 
 void engine_fork(engine *e, const uint32_t *start, const uint32_t *drift,
@@ -51,6 +57,8 @@ void engine_fork(engine *e, const uint32_t *start, const uint32_t *drift,
         for (int v = 0; v < ROW_VECTORS; v++)
             e->registers[number].vector[v] =
                 start[number] + memory->skipped.vector[v] * drift[number];
+    size_t first_counter = STATE_REGISTERS + ram_words(&e->device);
+    fork_counters(e, start + first_counter, drift + first_counter);
     engine_begin(e);
     memory->fork_epoch = memory->epoch;
 }
@@ -93,7 +101,7 @@ int engine_join(const engine *e, int64_t lanes, uint32_t *state) {
         if (!join_cell(&e->ram.cells[number], lanes, &state[STATE_REGISTERS + number]))
             return false;
     }
-    return true;
+    return join_counters(e, lanes, state + STATE_REGISTERS + ram_words(&e->device));
 }
 
 static uint32_t peek(const engine *e, int lane, int64_t word) {

@@ -59,6 +59,7 @@ class EmulatedDevice:
         self._machine: Machine | None = None
         self._bootloader: Bootloader | None = None
         self._crashed = False
+        self._boots = 0
 
     def reset(self, boot_pin: bool) -> None:
         """Restart. The firmware boots only when the next bytes arrive."""
@@ -90,8 +91,14 @@ class EmulatedDevice:
         try:
             if self._machine is None:
                 self._machine = Machine(
-                    bytes(self._flash), self._board, line.baud, line.clock_hz, self._power_model
+                    bytes(self._flash),
+                    self._board,
+                    line.baud,
+                    line.clock_hz,
+                    self._power_model,
+                    rng_seed=self._boots,  # a reset must not bring the same masks again
                 )
+                self._boots += 1
             self._machine.chip.clock_hz = line.clock_hz
             if self._machine.chip.uart_fault(line.baud):
                 return _silence()

@@ -11,6 +11,7 @@ HEADER = "capture/emulator/arm/instruction.h"
 STRUCTURES = {
     "adc": AdcInC,
     "wiring": native.Wiring,
+    "bit_band": native.BitBand,
     "device": native.Device,
     "job": native.Job,
     "instruction": cortex_m.Instruction,
@@ -34,7 +35,9 @@ def test_enums(enum, prefix):
 
 def test_constants():
     constants = {name: getattr(cortex_m, name) for name in ["SP", "LR", "PC", "S0", "NO_REGISTER"]}
-    constants |= {name: getattr(native, name) for name in ["MOST_LANES", "STATE_REGISTERS"]}
+    of_engine = ["MOST_LANES", "STATE_REGISTERS", "COUNTER_WORDS", "BIT_BANDS"]
+    constants |= {name: getattr(native, name) for name in of_engine}
+    constants["PC_READ_AHEAD"] = cortex_m._PC_READ_AHEAD
     constants["FLAG_Z"] = cortex_m._FLAG_Z
     constants["SHIFT"] = cortex_m._SHIFT
     constants["ARMV6_M"] = cortex_m.INSTRUCTION_SETS["cortex-m0"]

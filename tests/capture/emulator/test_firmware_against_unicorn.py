@@ -114,7 +114,8 @@ class BothDevices:
         self._steps.append(self._ours.state.words[:STATE_REGISTERS])
 
         self._check_registers(theirs)
-        assert np.array_equal(self._ours.state.words[STATE_REGISTERS:], self._theirs.ram)
+        our_ram = self._ours.state.words[STATE_REGISTERS:][: len(self._theirs.ram)]
+        assert np.array_equal(our_ram, self._theirs.ram)
         assert reply == their_reply
         self.instructions += len(theirs) - 1
         return reply

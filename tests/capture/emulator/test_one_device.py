@@ -17,6 +17,8 @@ from leakbench.capture.link.target import requests
 from leakbench.common.arrays import hamming_weights
 
 AES = (ROOT / "examples" / "own-aes" / "aes.c").read_text()
+START_DWT = "R(0xE000EDFC) |= 1 << 24; R(0xE0001000) |= 1;"
+START_SYSTICK = "R(0xE000E014) = 7369; R(0xE000E010) = 7;"
 # Each is the body of a function that runs under the trigger before the cipher. `byte` is random.
 WORKS_IN_LOCKSTEP = {
     "nothing": "",
@@ -35,10 +37,27 @@ WORKS_IN_LOCKSTEP = {
         "static uint16_t code[2]; code[0] = 0x2000 | (byte & 3); code[1] = 0x4770;"
         '__asm__ volatile("" ::: "memory"); shown = ((int (*)(void))((uintptr_t)code | 1))();'
     ),
+    "the cycle counter, from 0": f"{START_DWT} CYCCNT = 0; shown = 99999u / (byte + 1); shown = CYCCNT;",
+    "a SysTick that runs and is never read": f"{START_SYSTICK} shown = 99999u / (byte + 1);",
+    "a delay on SysTick": (
+        "R(0xE000E014) = byte + 1; R(0xE000E018) = 0; R(0xE000E010) = 5;"
+        "while (!(R(0xE000E010) >> 16)) shown++; R(0xE000E010) = 0; shown = 0;"
+    ),
+    "a timer that only some lanes start": (
+        "R(0xE000E014) = 999; R(0xE000E018) = 0; R(0xE000E010) = byte & 5;"
+        "shown = 99999u / (byte + 1); shown = R(0xE000E018); R(0xE000E010) = 0;"
+    ),
+    "the last input, in CCM RAM": "shown = R(0x10000040); R(0x10000040) = byte;",
+    "a bit of each lane's choice": (
+        "shown = 0; R(0x22000000 + ((uintptr_t)&shown << 5 & 0x1FFFFFF) + 4 * (byte & 31)) = 1;"
+    ),
     "a division": "shown = job->data[1] * 99999u / (byte + 1);",
 }
 NEEDS_ONE_LANE = {
     "a generator": "static uint32_t x = 1; x ^= x << 13; x ^= x >> 17; x ^= x << 5; shown = x;",
+    "a running sum in CCM RAM": "shown = R(0x10000040) += byte;",
+    "the cycles since boot": f"{START_DWT} shown = 99999u / (byte + 1); shown = CYCCNT;",
+    "SysTick's phase": f"{START_SYSTICK} shown = 99999u / (byte + 1); shown = R(0xE000E018);",
     "a running sum": "static uint8_t sum; shown = sum += byte;",
     "a value that is rarely replaced": "static uint8_t kept; if (byte < 4) kept = job->data[1]; shown = kept;",
     "a value that is replaced every 100 calls": (
@@ -58,6 +77,8 @@ MEMORIES = WORKS_IN_LOCKSTEP | NEEDS_ONE_LANE
 def firmware_with(folder, statements):
     source = AES.replace("void lb_encrypt(", "static void cipher(")
     source += (
+        "#define R(address) (*(volatile uint32_t *)(address))\n"
+        "#define CYCCNT R(0xE0001004)\n"
         "static volatile uint32_t shown;\n"
         f"void lb_encrypt(lb_job *job) {{ uint8_t byte = job->data[0]; {statements} cipher(job); }}\n"
     )
@@ -93,9 +114,9 @@ def lone_batches(monkeypatch):
     sizes = []
     serve_in_one_lane = Turns.serve_in_one_lane
 
-    def spy(turns, state, rows, keep):
+    def spy(turns, state, rows, keep, first=0):
         sizes.append(len(rows))
-        return serve_in_one_lane(turns, state, rows, keep)
+        return serve_in_one_lane(turns, state, rows, keep, first)
 
     monkeypatch.setattr(Turns, "serve_in_one_lane", spy)
     return sizes

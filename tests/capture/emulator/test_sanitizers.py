@@ -59,12 +59,14 @@ def test_random_bytes_as_firmware(driver, tmp_path, record_property):
     words = [code_of(int(instruction)).ljust(WORD_BYTES, b"\0") for instruction in instructions]
     (tmp_path / "vocabulary").write_bytes(b"".join(words))
 
-    cycles, *endings = map(int, run(driver, "random", tmp_path, str(RANDOM_DEVICES)).split())
+    printed = run(driver, "random", tmp_path, str(RANDOM_DEVICES))
+    cycles, draws, *endings = map(int, printed.split())
     record_property("cycles", cycles)
     record_property("runs", sum(endings))
 
     # The runs must get somewhere, or they show nothing.
     assert cycles > 100 * sum(endings)
+    assert draws > 0
     seen = {outcome for outcome in Outcome if endings[outcome]}
     assert seen >= set(Outcome) - {Outcome.RUNNING, Outcome.STUCK}
 

@@ -6,7 +6,7 @@
 #include "emulator/lanes/terms.h"
 #include <stdio.h>
 
-enum { FLASH_START = 0x08000000, RAM_START = 0x20000000 };
+enum { FLASH_START = 0x08000000, CCM_START = 0x10000000, RAM_START = 0x20000000 };
 enum { WORD_BYTES = 4, SPARE_FLASH_BYTES = 8 };
 
 typedef struct {

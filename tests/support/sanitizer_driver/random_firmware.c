@@ -3,22 +3,32 @@
 
 enum { PORTS_START = 0x40000000, OUTCOMES = OUTCOME_ASLEEP + 1 };
 enum { RUNS_PER_DEVICE = 100, SERVES_PER_RUN = 3, MOST_STEPS = 400, MOST_CYCLES = 600 };
+enum { PORTS = 7, RAM_ALIASES = 0x22000000, PORT_ALIASES = 0x42000000, ALIASES_PER_BYTE = 32 };
+enum { MOST_MARKS = 6, LONGEST_MARK = 64 };
+
+/* SysTick's registers, DEMCR, and those of the DWT unit. */
+static const uint32_t TIMERS[] = {0xE000E010, 0xE000E014, 0xE000E018,
+                                  0xE000EDFC, 0xE0001000, 0xE0001004};
 
 static const wiring RANDOM_WIRING = {
     .serves_uart = 1,
     .serves_trigger = 1,
+    .serves_rng = 1,
     .uart_status = PORTS_START,
     .uart_receive = PORTS_START + 4,
     .uart_transmit = PORTS_START + 8,
     .status_received = 1,
     .raise_address = PORTS_START + 12,
     .lower_address = PORTS_START + 16,
+    .rng_status = PORTS_START + 20,
+    .rng_data = PORTS_START + 24,
+    .rng_ready = 1,
 };
 
 /* It seldom fails, so that runs get far. A write moves the trigger at random. */
-static int64_t random_peripheral(uint32_t address, uint32_t value, int is_write, int trigger,
-                                 int by_all) {
-    (void)address, (void)value, (void)trigger, (void)by_all;
+static int64_t random_peripheral(uint32_t address, int bytes, uint32_t value, int is_write,
+                                 int trigger, int by_all) {
+    (void)address, (void)bytes, (void)value, (void)trigger, (void)by_all;
     if (one_in(2000))
         return -1;
     return is_write ? below(2) : random_word();
@@ -69,7 +79,7 @@ static uint32_t address_near(uint32_t start, uint32_t bytes) {
 static uint32_t random_register(const device *chip) {
     static const uint32_t edges[] = {0, 1, 32, 0x7F800000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF};
     uint32_t alignment = one_in(4) ? UINT32_MAX : ~3u;
-    switch (below(8)) {
+    switch (below(12)) {
     case 0:
         return random_word();
     case 1:
@@ -79,7 +89,15 @@ static uint32_t random_register(const device *chip) {
     case 3:
         return address_near(FLASH_START, chip->flash_bytes);
     case 4:
-        return PORTS_START + WORD_BYTES * below(5);
+        return PORTS_START + WORD_BYTES * below(PORTS);
+    case 5:
+        return TIMERS[below(sizeof TIMERS / sizeof *TIMERS)];
+    case 6:
+        return address_near(CCM_START, chip->ccm_bytes) & alignment;
+    case 7:
+        if (one_in(4))
+            return address_near(PORT_ALIASES, PORTS * WORD_BYTES * ALIASES_PER_BYTE) & alignment;
+        return address_near(RAM_ALIASES, chip->ram_bytes * ALIASES_PER_BYTE) & alignment;
     default:
         return address_near(RAM_START, chip->ram_bytes) & alignment;
     }
@@ -90,13 +108,35 @@ static void randomise_registers(const device *chip, uint32_t *start, uint32_t *d
         start[number] = random_register(chip);
         drift[number] = one_in(4) ? random_word() : WORD_BYTES * below(2);
     }
-    if (one_in(4))
+    if (one_in(8))
+        start[PC] = address_near(CCM_START, chip->ccm_bytes) & ~1u;
+    else if (one_in(4))
         start[PC] = address_near(RAM_START, chip->ram_bytes) & ~1u;
     else
         start[PC] = address_near(FLASH_START, chip->flash_bytes) & ~1u;
     drift[PC] = one_in(8) ? 2 : 0;
     start[CONTEXT] = one_in(8) ? random_word() : 0;
     drift[CONTEXT] = one_in(16) ? 1 : 0;
+}
+
+/* Each counter is 0, small or anything, so that the timers are on in some runs and off in others.
+ */
+static void randomise_counters(uint32_t *start, uint32_t *drift) {
+    bool are_off = one_in(2);
+    for (int word = 0; word < COUNTER_WORDS; word++) {
+        start[word] = are_off ? 0 : random_word() >> below(32);
+        drift[word] = one_in(8);
+    }
+}
+
+static mark *random_marks(uint32_t count, uint32_t flash_bytes) {
+    mark *marks = zeroed(count, sizeof *marks);
+    for (uint32_t place = 0; place < count; place++) {
+        marks[place].start = address_near(FLASH_START, flash_bytes);
+        marks[place].stop = marks[place].start + below(LONGEST_MARK);
+        marks[place].kind = below(MARK_END + 1);
+    }
+    return marks;
 }
 
 static void choose_rows(int64_t rows[MOST_LANES]) {
@@ -113,7 +153,7 @@ static void choose_rows(int64_t rows[MOST_LANES]) {
 
 typedef struct {
     int64_t outcomes[OUTCOMES];
-    int64_t cycles;
+    int64_t cycles, draws;
 } tally;
 
 static void serve_randomly(engine *e, tally *sums) {
@@ -123,6 +163,7 @@ static void serve_randomly(engine *e, tally *sums) {
     work.replies = optional(MOST_LANES, work.reply_limit);
     work.counts = optional(MOST_LANES, sizeof *work.counts);
     add_recording(&work, &converter, below(MOST_CYCLES));
+    work.first_request = random_word();
     work.ignores_trigger = one_in(2);
     work.stops_early = one_in(2);
     if (one_in(8))
@@ -131,8 +172,10 @@ static void serve_randomly(engine *e, tally *sums) {
     int64_t rows[MOST_LANES];
     choose_rows(rows);
     sums->outcomes[engine_serve(e, &work, rows)]++;
-    for (int row = 0; work.counts && row < MOST_LANES; row++)
+    for (int row = 0; work.counts && row < MOST_LANES; row++) {
         sums->cycles += work.counts[row][COUNT_CYCLES];
+        sums->draws += work.counts[row][COUNT_DRAWS];
+    }
     free_job(&work);
 }
 
@@ -140,6 +183,9 @@ static void run_random_device(tally *sums) {
     int set = one_in(3) ? ARMV6_M : ARMV7E_M;
     uint32_t flash_bytes = 1024 << below(3);
     uint32_t ram_bytes = 256 << below(4);
+    uint32_t ccm_bytes = 128 * below(3);
+    uint32_t mark_count = one_in(2) ? below(MOST_MARKS + 1) : 0;
+    mark *marks = random_marks(mark_count, flash_bytes);
     uint8_t *flash = zeroed(flash_bytes + SPARE_FLASH_BYTES, 1);
     fill_with_code(flash, flash_bytes, set);
     float *weights = random_weights();
@@ -156,19 +202,31 @@ static void run_random_device(tally *sums) {
         .flash_bytes = flash_bytes,
         .ram_start = RAM_START,
         .ram_bytes = ram_bytes,
+        .ccm_start = CCM_START,
+        .ccm_bytes = ccm_bytes,
+        .ccm_runs_code = one_in(2),
+        .marks = marks,
+        .mark_count = mark_count,
+        .rng_key = below(4),
     };
+    if (set == ARMV7E_M) {
+        chip.bit_bands[0] = (bit_band){RAM_ALIASES, RAM_START, 1 << 20};
+        chip.bit_bands[1] = (bit_band){PORT_ALIASES, PORTS_START, 1 << 20};
+    }
     engine *e = engine_new(&chip);
 
-    size_t state_words = STATE_REGISTERS + ram_bytes / WORD_BYTES;
+    size_t first_counter = STATE_REGISTERS + (ram_bytes + ccm_bytes) / WORD_BYTES;
+    size_t state_words = first_counter + COUNTER_WORDS;
     uint32_t *start = zeroed(state_words, WORD_BYTES);
     uint32_t *drift = zeroed(state_words, WORD_BYTES);
     uint32_t *copy = zeroed(state_words, WORD_BYTES);
-    fill_with_code((uint8_t *)(start + STATE_REGISTERS), ram_bytes, set);
+    fill_with_code((uint8_t *)(start + STATE_REGISTERS), ram_bytes + ccm_bytes, set);
     for (size_t word = STATE_REGISTERS; word < state_words; word++)
         drift[word] = one_in(8) ? random_word() : 0;
 
     for (int run = 0; run < RUNS_PER_DEVICE; run++) {
         randomise_registers(&chip, start, drift);
+        randomise_counters(start + first_counter, drift + first_counter);
         uint32_t skipped[MOST_LANES];
         uint32_t states = 1 << below(7);
         for (int lane = 0; lane < MOST_LANES; lane++)
@@ -179,12 +237,13 @@ static void run_random_device(tally *sums) {
             if (one_in(4))
                 engine_begin(e);
         }
-        engine_peek(e, below(MOST_LANES), 0, state_words, copy);
+        engine_peek(e, below(MOST_LANES), 0, first_counter, copy);
         memcpy(copy, start, state_words * WORD_BYTES);
         engine_join(e, 1 + below(MOST_LANES), copy);
     }
     engine_free(e);
     free(weights);
+    free(marks);
     free(flash);
     free(start);
     free(drift);
@@ -196,7 +255,7 @@ int run_random_devices(const char *folder, int count) {
     tally sums = {0};
     for (int number = 0; number < count; number++)
         run_random_device(&sums);
-    printf("%lld", (long long)sums.cycles);
+    printf("%lld %lld", (long long)sums.cycles, (long long)sums.draws);
     for (int outcome = 0; outcome < OUTCOMES; outcome++)
         printf(" %lld", (long long)sums.outcomes[outcome]);
     printf("\n");

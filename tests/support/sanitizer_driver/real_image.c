@@ -3,9 +3,9 @@
 
 enum { IMAGE_REPLY_LIMIT = 64, IMAGE_CYCLES = 3000, IMAGE_BUDGET = 20000000 };
 
-static int64_t quiet_peripheral(uint32_t address, uint32_t value, int is_write, int trigger,
-                                int by_all) {
-    (void)address, (void)value, (void)by_all;
+static int64_t quiet_peripheral(uint32_t address, int bytes, uint32_t value, int is_write,
+                                int trigger, int by_all) {
+    (void)address, (void)bytes, (void)value, (void)by_all;
     return is_write ? trigger : 0;
 }
 
@@ -28,7 +28,8 @@ int run_image(const char *folder) {
         .flash_start = FLASH_START,
         .flash_bytes = flash.bytes - SPARE_FLASH_BYTES,
         .ram_start = RAM_START,
-        .ram_bytes = state.bytes - STATE_REGISTERS * WORD_BYTES,
+        /* The image uses no CCM RAM, so that may as well count as more of the first. */
+        .ram_bytes = state.bytes - (STATE_REGISTERS + COUNTER_WORDS) * WORD_BYTES,
     };
     job work = {
         .requests = requests.data,

@@ -1,4 +1,4 @@
-/* The twin of capture/plans.py: both must derive the same bytes. */
+/* The twin of capture/plans/drawing.py: both must derive the same bytes. */
 #include "batch.h"
 
 #include "serial.h"

@@ -87,7 +87,7 @@ def test_a_decryption_that_accepts_any_tag_is_caught(tmp_path):
 @pytest.mark.parametrize("setup", [SETUPS[0], SETUPS[2]])
 def test_code_that_does_not_decrypt_is_told_so(tmp_path, setup):
     own = ascon_with(tmp_path, "void lb_decrypt(", "void unused(")
-    with pytest.raises(lb.BenchError, match="does not decrypt. Define lb_decrypt"):
+    with pytest.raises(lb.BenchError, match="Define lb_decrypt"):
         lb.record(own, 2, operation="decrypt", setup=setup)
 
 

@@ -51,12 +51,14 @@ class SymbolTable:
         labels: The local labels of assembly. Each reaches to the next, or to its function's end.
         markers: The labels that begin with `PUBLIC_BEGIN` or `PUBLIC_END`. They have no extent.
         variables: The data, in flash and in RAM.
+        exported: The address of each global symbol, by name. No two can share a name.
     """
 
     def __init__(self, elf: Any = None) -> None:
         entries = _entries(elf)
         self._sections = _contents(elf, {entry.section for entry in entries})
         self.variables = [_sized(entry) for entry in entries if entry.type == "STT_OBJECT"]
+        self.exported = {entry.name: entry.start for entry in entries if entry.is_global}
         self.markers = [_sized(entry) for entry in entries if _is_marker(entry)]
 
         stretches = self._stretches_of_code(entries)

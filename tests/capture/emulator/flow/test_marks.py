@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 from conftest import in_ci, needs
-from support.own_variants import as_ready_elf
+from own_variants import as_ready_elf
 
 import leakbench as lb
 from leakbench.capture.emulator.flow.marks import set_aside

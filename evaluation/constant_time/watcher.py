@@ -1,0 +1,219 @@
+"""Following the secret through one request after another, and noting what it decides."""
+
+import struct
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...capture.emulator.cortex_m import LONGEST_INSTRUCTION_BYTES
+from ...capture.emulator.engine import Moment
+from ...capture.emulator.flow.decisions import Decision, DecisionTracker, Kind
+from ...capture.emulator.flow.effects import Effect
+from ...capture.emulator.flow.values import DATA, KEY, MASK, SEED, TAG
+from ...capture.plans import Plan
+from ...common.arrays import Batch
+from ...firmware.tools.symbols import SymbolTable
+from .target import Target
+
+RECOGNISABLE_BYTES = 4
+"""A shorter input would be found in RAM by chance."""
+
+_OWN_FUNCTIONS = ("lb_share_key", "lb_set_key", "lb_prepare", "lb_finish")
+"""Those of a variant that the harness calls outside the trigger."""
+_JOB = struct.Struct("<5I")
+"""The start of `lb_job`: data, its bytes, nonce, associated data, its bytes."""
+_JOB_REGISTER = {"lb_prepare": 0, "board_measure": 1}
+"""The argument in which each of these functions gets the job."""
+_JUST_ENTERED = -1
+
+
+@dataclass
+class Site:
+    """An instruction at which the secret decides something.
+
+    Attributes:
+        effect: What the instruction does.
+        code: Its bytes, which in RAM may not last.
+        return_address: That of the function that held it, the first time.
+        always: The origins that the deciding value had every time.
+    """
+
+    effect: Effect
+    code: bytes
+    return_address: int | None
+    always: int
+
+
+class Way(NamedTuple):
+    """A branch, and the instruction that ran after it."""
+
+    branch: int
+    successor: int
+
+
+class Watcher:
+    """One tracker for all the requests, so that what one leaves in RAM is still known in the next.
+
+    With our harness, its symbols say where the inputs are. In any other firmware they are sought by
+    their bytes, and that is before the protocol has checked them. Its branches on them would then
+    pass the secret on to everything, so only with our harness are branches followed.
+
+    Attributes:
+        knows_harness: Whether the firmware has our harness, with its symbols.
+        sites: Where the secret decides something in the checked code, by address and kind.
+        unchecked: The addresses at which it does so in the variant's code outside the trigger.
+        steered: For each branch that public inputs or masks decide, the origins of what does.
+        computed_jumps: Those of them that may have more than two ways.
+        ways: The ways that they were seen to go.
+        inputs: The rows followed so far.
+        most_checked: The most instructions of one row that were checked.
+        has_met_secret: Whether any of them handled the secret.
+    """
+
+    def __init__(self, target: Target, plan: Plan, table: SymbolTable) -> None:
+        self.sites: dict[tuple[int, Kind], Site] = {}
+        self.unchecked: list[int] = []
+        self.steered: dict[int, int] = defaultdict(int)
+        self.computed_jumps: set[int] = set()
+        self.ways: set[Way] = set()
+        self.inputs = 0
+        self.most_checked = 0
+        self.has_met_secret = False
+
+        self._target = target
+        self._machine = target.machine
+        self._plan = plan
+        self._tracker = DecisionTracker(target.machine, self._on_decision)
+        self._origins = {"key": KEY, "masks": SEED | MASK if plan.masks else 0, "tag": TAG}
+        self._origins[plan.message_field] = DATA if plan.widths["key"] else KEY
+
+        starts = {function.name: function.start for function in table.functions}
+        self.knows_harness = {"session", "board_measure"} <= table.exported.keys()
+        self._entries: dict[int, list[str]] = defaultdict(list)
+        if self.knows_harness:
+            self._tracker.hold_key(
+                table.exported["session"], plan.widths["key"]
+            )  # its first member
+            for name in starts.keys() & {*_OWN_FUNCTIONS, *_JOB_REGISTER, "random_seed"}:
+                self._entries[starts[name]].append(name)
+
+        self._address = 0
+        self._is_checked = False
+        self._is_aside = False
+        self._checked = 0
+        self._is_job_marked = False
+        self._own_depth: int | None = None  # of calls, while one of `_OWN_FUNCTIONS` runs
+        self._steering: int | None = None  # the branch that has just run, if it is in `steered`
+
+    def follow(self, row: Batch) -> None:
+        """Send all the inputs of a row."""
+        self._checked = 0
+        for name, frame in self._target.frames(row):
+            content = row[name].tobytes()
+            is_recognisable = len(content) >= RECOGNISABLE_BYTES and len(set(content)) > 1
+            origin = self._origins.get(name, DATA)
+            if not self.knows_harness and is_recognisable and origin:
+                self._tracker.await_input(content, origin)
+            self._is_job_marked = False
+            self._tracker.forget_registers()
+            self._target.send(frame, self._on_instruction)
+        self.inputs += 1
+
+    def _on_instruction(self, moment: Moment) -> None:
+        tracker = self._tracker
+        address = moment.address
+        is_checked = moment.triggered and not moment.is_aside
+        self._address = address
+        self._is_checked = is_checked
+        self._is_aside = moment.is_aside
+        if self._steering is not None:
+            self.ways.add(Way(self._steering, address))
+            self._steering = None
+        if address in self._entries:
+            self._enter(self._entries[address])
+
+        # In the checked code a branch on the secret is a finding already. The reply is public.
+        is_replying = moment.reply_bytes > 0
+        tracker.follows_branches = self.knows_harness and not is_checked and not is_replying
+        if is_replying:
+            tracker.forget_control()
+        tracker.handled = 0
+        tracker.step(moment)
+        if is_checked:
+            self._count_checked()
+        elif self._own_depth is not None:
+            self._leave_own_function()
+
+    def _count_checked(self) -> None:
+        self._checked += 1
+        self.most_checked = max(self.most_checked, self._checked)
+        if self._tracker.handled & KEY:
+            self.has_met_secret = True
+        # A branch that is set aside still counts, if it decides which of the checked code runs.
+        for address, decision in self._tracker.open_branches(KEY):
+            self._note_site(address, decision)
+
+    def _leave_own_function(self) -> None:
+        """Note the depth of calls at its first instruction, and its return."""
+        depth = len(self._tracker.calls)
+        if self._own_depth == _JUST_ENTERED:
+            self._own_depth = depth
+        elif self._own_depth is not None and depth < self._own_depth:
+            self._own_depth = None
+
+    def _enter(self, functions: list[str]) -> None:
+        """Mark the inputs that the harness passes to a function."""
+        registers = self._machine.registers()
+        for name in functions:
+            if name in _OWN_FUNCTIONS and self._own_depth is None and not self._is_checked:
+                self._own_depth = _JUST_ENTERED
+            if name == "random_seed" and self._plan.masks:
+                self._tracker.mark_input(registers[0], registers[1], SEED | MASK)
+            if name in _JOB_REGISTER and not self._is_job_marked:
+                self._mark_job(registers[_JOB_REGISTER[name]])
+
+    def _mark_job(self, job: int) -> None:
+        if job == 0:  # the key is being set
+            return
+        self._is_job_marked = True
+        fields = _JOB.unpack(self._machine.read(job, _JOB.size))
+        data, data_bytes, nonce, associated, associated_bytes = fields
+        widths = self._plan.widths
+        mark = self._tracker.mark_input
+        mark(data, data_bytes, self._origins[self._plan.message_field])
+        mark(data + data_bytes, widths.get("tag", 0), TAG)
+        mark(nonce, widths.get("nonce", 0), DATA)
+        mark(associated, associated_bytes, DATA)
+
+    def _on_decision(self, decision: Decision) -> None:
+        is_own = self._own_depth is not None and not self._is_aside
+        if not self._is_checked and not is_own:
+            return
+        if decision.origins & KEY:
+            if self._is_checked:
+                self._note_site(self._address, decision)
+            elif self._address not in self.unchecked:
+                self.unchecked.append(self._address)
+        elif decision.kind == Kind.BRANCH and (self._is_checked or self._checked == 0):
+            self.steered[self._address] |= decision.origins
+            self._steering = self._address
+            jump = decision.effect.jump
+            if jump is not None and jump.target is None:
+                self.computed_jumps.add(self._address)
+
+    def _note_site(self, address: int, decision: Decision) -> None:
+        self.has_met_secret = True
+        if (address, decision.kind) not in self.sites:
+            calls = self._tracker.calls
+            self.sites[address, decision.kind] = Site(
+                effect=decision.effect,
+                code=self._machine.read(address, LONGEST_INSTRUCTION_BYTES),
+                return_address=calls[-1] if calls else None,
+                always=decision.origins,
+            )
+        self.sites[address, decision.kind].always &= decision.origins
+
+    def one_way_branches(self) -> list[int]:
+        """The branches in `steered` that have always gone the same way."""
+        successors = Counter(way.branch for way in self.ways)
+        return [branch for branch in self.steered if successors[branch] < 2]

@@ -29,10 +29,12 @@ def build(
             of sources, a TOML description, an ELF or an Intel HEX file.
         board: For firmware, `CWLITEARM` (the default), `CWNANO`, `CW308_STM32F4` or `CWHUSKY`.
             For a core, `CW305` (the default) or `CW312T_ICE40`.
-        cc: The compiler: `clang`, which is installed with leakbench, or `gcc`, for which
-            `arm-none-eabi-gcc` must be on the PATH. Firmware only.
-        opt: The optimisation level of the variant's own code: `O0`, `O1`, `O2`, `O3` or `Os`.
-            Firmware only.
+        cc: The compiler: `clang`, which is installed with leakbench; `gcc`, for which
+            `arm-none-eabi-gcc` must be on the PATH; or the path of a gcc for Arm or of a clang.
+            `clang` gives way to a variant's own `cc`, and to gcc for code that only gcc can
+            build. Firmware only.
+        opt: The optimisation level of the variant's own code: `O0`, `O1`, `O2`, `O3`, `Os`, `Oz`,
+            `Og` or `Ofast`. `O2` gives way to a variant's own level. Firmware only.
         protocol: The version of SimpleSerial: `2.1` or `1.1`. Firmware only.
         cipher: What the code at a path computes, if no description says so; `aes128` by default.
             For a core with several ciphers, the one to build it for.

@@ -1,25 +1,38 @@
 """From a variant's sources to an image, cached by content.
 
-An image has two parts: the variant's own code, and the harness around it, which holds the start-up
-code, the serial protocol and the trigger.
+An image has three parts: the variant's own code; the harness around it, which holds the start-up
+code, the serial protocol and the trigger; and what the variant uses of our C library.
 """
 
-import hashlib
 import re
-from collections.abc import Iterable
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
-from string import Template
-from typing import NamedTuple
 
 from ...ciphers import Cipher, get_cipher
-from ...common import native
-from ...common.errors import BenchError, choose, unknown
+from ...common import progress
+from ...common.errors import BenchError, choose
 from ...common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
+from .compiling import flags
+from .compiling.dependencies import digest, with_includes
+from .compiling.library import c_library, library_files
+from .compiling.linking import flags_that_pull, link, linker_script
+from .compiling.objects import (
+    C_HEADERS,
+    COMMON_FLAGS,
+    HEADERS,
+    Job,
+    compile_objects,
+    define_flags,
+    include_flags,
+)
 from .glue import Glue
 from .image import Image
-from .toolchain import OPTIMISATIONS, Toolchain, get_toolchain, run_tool
-from .variant import ELF_SUFFIX, FIRMWARE_FOLDER, Variant, require_sources
+from .toolchain import GCC_COMMAND, Toolchain, ToolFailed, get_toolchain, optimisation_level
+from .variant import BUNDLED_FOLDER, ELF_SUFFIX, FIRMWARE_FOLDER, Variant, require_sources
 
 BAUD = {"2.1": 230400, "1.1": 38400}
 """The baud rate of each version of SimpleSerial."""
@@ -27,39 +40,20 @@ DEFAULT_COMPILER = "clang"
 DEFAULT_OPTIMISATION = "O2"
 DEFAULT_PROTOCOL = "2.1"
 
-_HEADERS = FIRMWARE_FOLDER / "include"
 _HARNESS = FIRMWARE_FOLDER / "harness"
 _HARNESS_MAIN = _HARNESS / "main.c"
 _HARNESS_SOURCES = ("startup.c", "measure.S", "string.c", "random.c", "session.c", "batch.c")
-_COMMON_FLAGS = (
-    "-g",
-    "-ffreestanding",
-    "-ffunction-sections",
-    "-fdata-sections",
-    "-fomit-frame-pointer",
-    "-fno-stack-protector",
-    "-fno-unwind-tables",
-    "-fno-strict-aliasing",
-    "-DNDEBUG",
-)
-_LINK_FLAGS = ("-T", "image.ld", "-Wl,-e,reset", "-Wl,--gc-sections", "-g", "-o", "image.elf")
+_EMPTY_SOURCE = BUNDLED_FOLDER / "empty.c"
+_GLUE_FLAGS = ("-std=gnu11", "-w", "-fno-lto")
+"""They undo the user's. With -flto, the glue's constants could specialise the code under test."""
 
-_DIGEST_DIGITS = 16
 _LONGEST_SELECTABLE_KEY = 32
 _IDENTITY_LIMIT = 56
 """An image's identity must fit one reply: REPLY_LIMIT in the harness's main.c."""
-
-# C's #include, and the assembler's .include and .incbin, whose quotes are escaped inside asm().
-_INCLUDE_BY_NAME = re.compile(rb'(?:include|incbin)\s*\\?["<]([^">\\\0\n]{1,200})\\?[">]')
-_INCLUDE_BY_MACRO = re.compile(rb"#\s*include\s+\w")
-_INCLUDABLE_SUFFIXES = (".c", ".h", ".inc")
-
-
-class _Job(NamedTuple):
-    """One source file, and the flags to compile it with."""
-
-    source: Path
-    flags: list[str]
+_CLANGS_OBJECTION = "objection.txt"
+"""In the place of an image that only gcc could build, so that clang is not tried each time."""
+_ERROR_LINE = re.compile(r"(?m)^.*error:.*$")
+_IN_ASSEMBLY = re.compile(r"(?i)\.s:\d+|<inline asm>|<instantiation>|inline assembly")
 
 
 def compile_image(
@@ -78,92 +72,257 @@ def compile_image(
     """
     target = get_board(board or DEFAULT_BOARD)
     choose("protocol", protocol, BAUD)
-    opt = opt.lstrip("-")
-    if opt not in OPTIMISATIONS:
-        raise unknown("optimisation level", opt, OPTIMISATIONS)
+    opt = optimisation_level(opt)
     require_sources(variant)
     if variant.prebuilt:
-        file = variant.sources[0]
-        image = Image(
-            elf=file if file.suffix.lower() == ELF_SUFFIX else None,
-            variant=variant,
-            board=target,
-            protocol=protocol,
-            compiler="prebuilt",
-            opt=None,
-            identity=None,
-        )
+        image = _ready_image(variant, target, protocol)
     else:
-        toolchain = get_toolchain(cc, target.cpu)
-        image = _compile(variant, target, toolchain, opt, protocol, _size_flags(variant, cipher))
+        variant = _with_absolute_paths(variant)
+        if opt == DEFAULT_OPTIMISATION:
+            opt = optimisation_level(variant.opt or flags.level_in(variant.cflags) or opt)
+        build = _Build(variant, target, cc, opt, protocol, _size_flags(variant, cipher))
+        if cc != DEFAULT_COMPILER:
+            image = build.image()
+        elif variant.cc is not None:
+            image = replace(build, cc=variant.cc).image()
+        else:
+            image = _with_clang_or_gcc(build)
     image.check_fit()
     return image
 
 
-def _compile(
-    variant: Variant,
-    board: Board,
-    toolchain: Toolchain,
-    opt: str,
-    protocol: str,
-    size_flags: list[str],
-) -> Image:
-    variant_flags = [f"-{opt}", *size_flags, *_define_flags(variant.defines)]
-    # The harness is the same at every level, so only the variant's code differs between builds.
-    harness_flags = ["-Os", *size_flags, *_board_flags(board, protocol)]
-    variant_sources = [source.absolute() for source in variant.sources]
-    if variant.glue is not None:
-        variant_sources.append(_glue_file(variant.glue))
-    harness_sources = _harness_sources(board, protocol)
-    variant_folders = [folder.absolute() for folder in variant.include] + [_HEADERS]
-    linker_script = _linker_script(board)
+def compile_harness(image: Image, cipher: Cipher) -> Image:
+    """The harness of an image that we compiled, around a cipher that does nothing."""
+    assert image.cc is not None and image.opt is not None
+    empty = Variant(
+        name="empty",
+        ciphers=image.variant.ciphers,
+        sources=(_EMPTY_SOURCE,),
+        cflags=flags.floating_point_flags(image.variant.cflags),
+    )
+    sizes = _size_flags(image.variant, cipher)
+    return _Build(empty, image.board, image.cc, image.opt, image.protocol, sizes).image()
 
-    files = _with_includes(
-        sources=[*variant_sources, *harness_sources, _HARNESS_MAIN],
-        folders=[*variant_folders, _HARNESS],
-    )
-    settings = repr(
-        (toolchain.version, board.cpu, _COMMON_FLAGS, variant_flags, harness_flags, linker_script)
-    )
-    identity = _identity(variant.name, settings, files)
-    folder = _cache_entry(identity, files)
-    if not folder.is_dir():
-        variant_flags += _include_flags(variant_folders)
-        harness_flags += _include_flags([_HEADERS, _HARNESS])
-        jobs = [_Job(source, variant_flags) for source in variant_sources]
-        jobs += [_Job(source, harness_flags) for source in harness_sources]
-        jobs.append(_Job(_HARNESS_MAIN, [*harness_flags, f'-DLB_IDENTITY="{identity}"']))
-        with building(folder) as scratch:
-            (scratch / "image.ld").write_text(linker_script)
-            objects = _compile_objects(toolchain, jobs, scratch)
-            _link(toolchain, objects, scratch, variant.name)
+
+def _ready_image(variant: Variant, board: Board, protocol: str) -> Image:
+    file = variant.sources[0]
     return Image(
-        elf=folder / "image.elf",
+        elf=file if file.suffix.lower() == ELF_SUFFIX else None,
         variant=variant,
         board=board,
         protocol=protocol,
-        compiler=toolchain.version,
-        opt=opt,
-        identity=identity,
+        compiler="prebuilt",
+        opt=None,
+        identity=None,
     )
+
+
+def _with_absolute_paths(variant: Variant) -> Variant:
+    """A variant that was made in Python may have flags whose paths start from here."""
+    cflags = flags.with_absolute_paths(variant.cflags, Path())
+    ldflags = flags.with_absolute_paths(variant.ldflags, Path())
+    if (cflags, ldflags) == (variant.cflags, variant.ldflags):
+        return variant  # itself, since a bundled variant is known by its identity
+    return replace(variant, cflags=cflags, ldflags=ldflags)
+
+
+@dataclass(frozen=True)
+class _Build:
+    """One variant, with all the settings that make an image of it."""
+
+    variant: Variant
+    board: Board
+    cc: str
+    opt: str
+    protocol: str
+    size_flags: Sequence[str]
+
+    def image(self) -> Image:
+        """The image, from the cache if it is there."""
+        if not self.folder.is_dir():
+            with building(self.folder) as scratch:
+                self._compile_and_link(scratch)
+        return Image(
+            elf=self.folder / "image.elf",
+            variant=self.variant,
+            board=self.board,
+            protocol=self.protocol,
+            compiler=self._toolchain.version,
+            opt=self.opt,
+            identity=self._identity,
+            cc=self.cc,
+        )
+
+    @cached_property
+    def folder(self) -> Path:
+        """Its place in the cache. That depends on the paths, which the debug information holds."""
+        variant = self.variant
+        places = repr((self._toolchain, variant.cflags, variant.ldflags, self._files))
+        return cache_folder() / "firmware" / digest([self._identity.encode(), places.encode()])
+
+    @cached_property
+    def _identity(self) -> str:
+        """The build id and the variant's name. Where the files are makes no difference to it."""
+        variant = self.variant
+        settings = (
+            self._toolchain.version,
+            self.board.cpu,
+            COMMON_FLAGS,
+            self.opt,
+            variant.defines,
+            flags.without_paths(variant.cflags),
+            flags.without_paths(variant.ldflags),
+            self._harness_flags,
+            linker_script(self.board),
+        )
+        build_id = digest([repr(settings).encode(), *(path.read_bytes() for path in self._files)])
+        safe_name = re.sub(r"[^A-Za-z0-9._-]", "_", variant.name)
+        return f"{build_id} {safe_name}"[:_IDENTITY_LIMIT]
+
+    @cached_property
+    def _toolchain(self) -> Toolchain:
+        shared_flags = flags.floating_point_flags(self.variant.cflags)
+        return get_toolchain(self.cc, self.board.cpu).with_flags(shared_flags)
+
+    @cached_property
+    def _sources(self) -> list[Path]:
+        return [source.absolute() for source in self.variant.sources]
+
+    @cached_property
+    def _glue_sources(self) -> list[Path]:
+        return [_glue_file(self.variant.glue)] if self.variant.glue else []
+
+    @cached_property
+    def _libraries(self) -> list[Path]:
+        return [library.absolute() for library in self.variant.libraries]
+
+    @cached_property
+    def _include_folders(self) -> list[Path]:
+        return [folder.absolute() for folder in self.variant.include]
+
+    @cached_property
+    def _variants_files(self) -> list[Path]:
+        """Its sources, and all that they could include."""
+        cflags = self.variant.cflags
+        folders = self._include_folders + flags.paths_of(cflags, flags.INCLUDE_FOLDER_OPTIONS)
+        folders += [*dict.fromkeys(source.parent for source in self._sources), HEADERS, C_HEADERS]
+        forced_names = flags.paths_of(cflags, flags.INCLUDE_FILE_OPTIONS)
+        forced = dict.fromkeys(folder / name for name in forced_names for folder in folders)
+        found = [path for path in forced if path.is_file()]
+        return with_includes([*self._sources, *self._glue_sources, *found], folders)
+
+    @cached_property
+    def _linked_files(self) -> list[Path]:
+        named = flags.linked_files(self.variant.ldflags)
+        return self._libraries + [path for path in named if path.is_file()]
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        """All the files whose contents make the image."""
+        harness_sources = [*_harness_sources(self.board, self.protocol), _HARNESS_MAIN]
+        harness_files = with_includes(harness_sources, [HEADERS, C_HEADERS, _HARNESS])
+        return self._variants_files + self._linked_files + harness_files + library_files()
+
+    @cached_property
+    def _harness_flags(self) -> list[str]:
+        """The harness is the same at every level, so only the variant's code differs."""
+        return ["-Os", *self.size_flags, *_board_flags(self.board, self.protocol)]
+
+    def _variant_jobs(self) -> list[Job]:
+        variant = self.variant
+        shared = [f"-{self.opt}", *self.size_flags, *define_flags(variant.defines)]
+        shared += [flag for flag in variant.cflags if not flag.startswith("-O")]
+        shared += include_flags(self._include_folders)
+        jobs = []
+        for number, source in enumerate(self._sources):
+            # The assembler's .include does not look beside the file, nor does #include <...>.
+            beside = "-idirafter" if source.suffix.lower() == ".c" else "-I"
+            own = [beside, str(source.parent)]
+            if variant.glue is not None:  # such code often comes with a self-test
+                own.append(f"-Dmain=lb_unused_main_{number}")
+            jobs.append(Job(source, shared + own))
+        return jobs + [Job(source, [*shared, *_GLUE_FLAGS]) for source in self._glue_sources]
+
+    def _harness_jobs(self) -> list[Job]:
+        shared = self._harness_flags + include_flags([_HARNESS])
+        jobs = [Job(source, shared) for source in _harness_sources(self.board, self.protocol)]
+        return [*jobs, Job(_HARNESS_MAIN, [*shared, f'-DLB_IDENTITY="{self._identity}"'])]
+
+    def _compile_and_link(self, folder: Path) -> None:
+        toolchain = self._toolchain
+        variant = self.variant
+        inputs = [
+            *flags_that_pull(self._linked_files),
+            *compile_objects(toolchain, self._variant_jobs(), folder / "variant"),
+            # Before the harness, so that a library's memcpy takes the place of ours.
+            *self._libraries,
+            *compile_objects(toolchain, self._harness_jobs(), folder / "harness"),
+            *toolchain.spelled(variant.ldflags),
+            c_library(toolchain, self._variants_files),
+        ]
+        if link_time_flags := flags.link_time_flags(variant.cflags):
+            inputs += toolchain.spelled([f"-{self.opt}", *link_time_flags])
+        link(toolchain, inputs, self.board, folder, variant.name)
+
+
+def _with_clang_or_gcc(with_clang: _Build) -> Image:
+    """The image from clang, or from gcc if only that can build the code."""
+    name = with_clang.variant.name
+    with_gcc = replace(with_clang, cc="gcc")
+    has_gcc = shutil.which(GCC_COMMAND) is not None
+    note = with_clang.folder.with_suffix(".gcc") / _CLANGS_OBJECTION
+    if has_gcc and note.is_file():
+        image = with_gcc.image()
+    else:
+        try:
+            return with_clang.image()
+        except ToolFailed as failure:
+            objection = _ERROR_LINE.search(failure.output)
+            if objection is None:  # the tool was stopped, which is no fault of the code
+                raise
+            if not has_gcc:
+                raise _without_gcc(failure, objection[0]) from None
+            image = _in_place_of_clang(with_gcc, failure, objection[0])
+        with building(note.parent) as scratch:
+            (scratch / _CLANGS_OBJECTION).write_text(objection[0])
+    _say_once(f"Using {image.compiler} for {name}, which clang cannot build: {note.read_text()}")
+    return image
+
+
+def _in_place_of_clang(with_gcc: _Build, clangs_failure: ToolFailed, objection: str) -> Image:
+    """If gcc fails too, the error is that of the compiler that read more of the code."""
+    try:
+        return with_gcc.image()
+    except ToolFailed as gccs_failure:
+        if _IN_ASSEMBLY.search(objection):
+            raise BenchError(
+                f"clang cannot build this assembly, and neither can gcc. {gccs_failure}"
+            ) from None
+        raise clangs_failure from None
+
+
+def _without_gcc(failure: ToolFailed, objection: str) -> BenchError:
+    if not _IN_ASSEMBLY.search(objection):
+        return failure
+    return BenchError(
+        f"{failure}\nclang cannot read all GNU assembly. Install {GCC_COMMAND} (Debian: apt "
+        "install gcc-arm-none-eabi), and leakbench will use that for this code."
+    )
+
+
+@cache
+def _say_once(message: str) -> None:
+    progress.say(message)
 
 
 def _glue_file(glue: Glue) -> Path:
     """The glue's source, in the cache. It stays there, so that a report can quote its lines."""
     text = glue.source()
-    folder = cache_folder() / "glue" / _digest([text.encode()])
+    folder = cache_folder() / "glue" / digest([text.encode()])
     if not folder.is_dir():
         with building(folder) as scratch:
             (scratch / "glue.c").write_text(text)
     return folder / "glue.c"
-
-
-def _define_flags(macros: Iterable[str]) -> list[str]:
-    return [f"-D{macro}" for macro in macros]
-
-
-def _include_flags(folders: Iterable[Path]) -> list[str]:
-    return [f"-I{folder}" for folder in folders]
 
 
 def _size_flags(variant: Variant, chosen: Cipher | None) -> list[str]:
@@ -198,7 +357,7 @@ def _board_flags(board: Board, protocol: str) -> list[str]:
     return [
         f"-DLB_BAUD={BAUD[protocol]}",
         f"-DLB_PROTOCOL={_major_version(protocol)}",
-        *_define_flags(board.defines),
+        *define_flags(board.defines),
         f"-DTRIGGER_PIN={board.trigger_pin}",
     ]
 
@@ -209,86 +368,3 @@ def _harness_sources(board: Board, protocol: str) -> list[Path]:
     sources.append(_HARNESS / f"simpleserial{_major_version(protocol)}.c")
     sources.append(FIRMWARE_FOLDER / "boards" / board.source)
     return sources
-
-
-def _linker_script(board: Board) -> str:
-    template = Template((_HARNESS / "image.ld").read_text())
-    return template.substitute(
-        flash_start=hex(board.flash_start),
-        ram_start=hex(board.ram_start),
-        ram_end=hex(board.ram_start + board.ram_kib * 1024),
-    )
-
-
-def _identity(variant_name: str, settings: str, files: list[Path]) -> str:
-    """The build id and the variant's name. Where the files are makes no difference to it."""
-    contents = [path.read_bytes() for path in files]
-    build_id = _digest([settings.encode(), *contents])
-    safe_name = re.sub(r"[^A-Za-z0-9._-]", "_", variant_name)
-    return f"{build_id} {safe_name}"[:_IDENTITY_LIMIT]
-
-
-def _cache_entry(identity: str, files: list[Path]) -> Path:
-    """The folder of a build. It depends on the files' paths, which the debug information holds."""
-    paths = [bytes(path) for path in files]
-    return cache_folder() / "firmware" / _digest([identity.encode(), *paths])
-
-
-def _digest(pieces: Iterable[bytes]) -> str:
-    """Each piece is hashed on its own first, so that the borders between them count."""
-    hashes = b"".join(hashlib.sha256(piece).digest() for piece in pieces)
-    return hashlib.sha256(hashes).hexdigest()[:_DIGEST_DIGITS]
-
-
-def _with_includes(sources: list[Path], folders: list[Path]) -> list[Path]:
-    """The sources and every file that they could include.
-
-    This errs towards too many files, since a stale image would mean a wrong verdict.
-    """
-    files = list(sources)
-    for path in files:  # the list grows, so that included files are searched in their turn
-        for candidate in _could_include(path, [path.parent, *folders]):
-            if candidate.is_file() and candidate.resolve() not in files:
-                files.append(candidate.resolve())
-    return files
-
-
-def _could_include(path: Path, folders: list[Path]) -> list[Path]:
-    """The paths at which a compiler could look for what this file includes."""
-    text = path.read_bytes()
-    candidates = []
-    for name in _INCLUDE_BY_NAME.findall(text):
-        candidates += [folder / name.decode(errors="replace") for folder in folders]
-    if _INCLUDE_BY_MACRO.search(text):  # a macro could name any file
-        for folder in folders:
-            inside = folder.rglob("*")
-            candidates += sorted(file for file in inside if file.suffix in _INCLUDABLE_SUFFIXES)
-    return candidates
-
-
-def _compile_objects(toolchain: Toolchain, jobs: list[_Job], folder: Path) -> list[Path]:
-    """An object file in `folder` for each job. They are numbered, as sources may share a name."""
-
-    def compile_one(number: int) -> Path:
-        source, flags = jobs[number]
-        output = folder / f"{number}.o"
-        command = [*toolchain.command, *_COMMON_FLAGS, *flags, "-c", source, "-o", output]
-        run_tool(command, f"compiling {source.name}", FIRMWARE_FOLDER)
-        return output
-
-    return native.in_parallel(compile_one, range(len(jobs)))
-
-
-def _link(toolchain: Toolchain, objects: list[Path], folder: Path, variant_name: str) -> None:
-    """Make image.elf in `folder`, by the linker script image.ld there."""
-    for flags in toolchain.link_flags:
-        command = [*toolchain.command, *objects, *_LINK_FLAGS, *flags]
-        try:
-            run_tool(command, f"linking {variant_name}", folder)
-            return
-        except BenchError as error:
-            # The runtime library's functions, such as __aeabi_uidiv, start with two underscores.
-            needs_runtime = "symbol: __" in str(error)
-            is_last_way = flags == toolchain.link_flags[-1]
-            if is_last_way or not needs_runtime:
-                raise

@@ -1,16 +1,20 @@
 """A variant from a path: a TOML description, a source file, a folder of sources, or a ready image.
 
-The bundled variants and the user's own are read alike. docs/firmware.md explains the keys.
+The bundled variants and the user's own are read alike. docs/firmware.md, docs/building.md and
+docs/lightweight.md explain the keys.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ...ciphers import NO_CIPHER
 from ...common.errors import InputError
 from ...common.settings import Texts, as_list, parse, read_toml
+from .compiling.settings import LIBRARY_SUFFIXES, build_settings, matching_paths
 from .glue.function import read_function
+from .glue.lightweight import Interface, Lightweight
+from .glue.lightweight_folder import in_nists_format
 from .variant import IMAGE_SUFFIXES, VERILOG_SUFFIX, Variant
 
 _FOLDER_DESCRIPTION = "variant.toml"
@@ -33,6 +37,13 @@ class Description:
     top: str | None = None
     function: dict[str, Any] | None = None
     summary: str = "your own"
+    cflags: Texts | None = None
+    ldflags: Texts | None = None
+    libraries: Texts | None = None
+    cc: str | None = None
+    opt: str | None = None
+    interface: Interface | None = None
+    known_answers: str | bool = True
 
 
 def from_path(path: Path, cipher: str | None) -> Variant:
@@ -44,42 +55,60 @@ def from_path(path: Path, cipher: str | None) -> Variant:
         return read_description(path / _FOLDER_DESCRIPTION, cipher)
     if path.suffix.lower() == ".toml":
         return read_description(path, cipher)
-
-    sources = _sources_in(path) if path.is_dir() else [path]
-    _require_one_kind(sources, path)
-    return Variant(
-        name=path.resolve().stem,
-        ciphers=(cipher or _DEFAULT_CIPHER,),
-        sources=tuple(sources),
-        summary=Description().summary,
-    )
+    keys = Description(name=path.resolve().stem)
+    if path.suffix in LIBRARY_SUFFIXES and path.is_file():
+        return _described(replace(keys, libraries=path.name), path, [], cipher)
+    return _described(keys, path, _sources_at(path), cipher)
 
 
 def read_description(path: Path, cipher: str | None = None) -> Variant:
     """The variant that a TOML file describes. The paths in it start from the file's folder."""
     keys = parse(read_toml(path), Description, str(path))
+    patterns = ["."] if keys.sources is None else as_list(keys.sources)
+    named = [each for pattern in patterns for each in matching_paths(pattern, path.parent)]
+    sources = [source for each in named for source in _sources_at(each)]
+    return _described(keys, path, list(dict.fromkeys(sources)), cipher)
+
+
+def _described(keys: Description, path: Path, sources: list[Path], cipher: str | None) -> Variant:
+    """The variant with these keys and sources, which was given as `path`."""
     folder = path.parent
-    if keys.sources is None:
-        sources = _sources_in(folder)
-    else:
-        sources = [folder / source for source in as_list(keys.sources)]
-    _require_one_kind(sources, path)
-    glue = None
-    usual_cipher = _DEFAULT_CIPHER
-    if keys.function is not None:
-        glue = read_function(keys.function, f"[function] of {path}")
-        usual_cipher = NO_CIPHER
-    return Variant(
+    settings = build_settings(
+        folder,
+        str(path),
+        cflags=keys.cflags,
+        ldflags=keys.ldflags,
+        libraries=keys.libraries,
+        cc=keys.cc,
+        opt=keys.opt,
+    )
+    if sources or keys.libraries is None:
+        _require_one_kind(sources, path)
+    named_ciphers = tuple(as_list(keys.cipher or cipher))
+    variant = Variant(
         name=keys.name or _default_name(path),
-        ciphers=tuple(as_list(keys.cipher or cipher or usual_cipher)),
+        ciphers=named_ciphers or (_DEFAULT_CIPHER,),
         sources=tuple(sources),
         summary=keys.summary,
         defines=tuple(as_list(keys.defines)),
         include=tuple(folder / name for name in as_list(keys.include)),
         countermeasures=tuple(as_list(keys.countermeasures)),
         top=keys.top,
-        glue=glue,
+        **settings,
     )
+    if keys.function is not None:
+        if keys.interface is not None:
+            raise InputError(f"{path} has both an interface and a [function]. Drop one.")
+        glue = read_function(keys.function, f"[function] of {path}")
+        variant = replace(variant, glue=glue, ciphers=named_ciphers or (NO_CIPHER,))
+    else:
+        known_answers = keys.known_answers
+        if isinstance(known_answers, str):
+            known_answers = folder / known_answers
+        variant = in_nists_format(variant, named_ciphers, keys.interface, known_answers) or variant
+    if isinstance(keys.known_answers, str) and not isinstance(variant.glue, Lightweight):
+        raise InputError(f"In {path}, known_answers is only for code in NIST's format. Drop it.")
+    return variant
 
 
 def _default_name(description: Path) -> str:
@@ -88,8 +117,11 @@ def _default_name(description: Path) -> str:
     return description.stem
 
 
-def _sources_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() in _SOURCE_SUFFIXES)
+def _sources_at(path: Path) -> list[Path]:
+    """A file itself, or the sources in a folder."""
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.iterdir() if file.suffix.lower() in _SOURCE_SUFFIXES)
 
 
 def _require_one_kind(sources: list[Path], given_path: Path) -> None:

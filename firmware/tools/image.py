@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ...common.errors import InputError
 from ...common.files import PathLike, refuse_overwrite, write_files
 from .board import Board
+from .compiling.linking import USUAL_CCM_START
 from .intel_hex import hex_text, read_flash
 from .toolchain import build_option
 from .variant import Variant
@@ -20,10 +21,9 @@ _FLASH_SPAN = 1 << 24
 """Addresses this near the start of flash count as flash, as in the harness's image.ld. It is more
 than any board has, so that an image that is too large is told by how much."""
 _ERASED_FLASH = b"\xff"
-
-# Flags of an ELF section.
-_SHF_WRITE = 1
+_CCM_ADDRESSES = range(USUAL_CCM_START, USUAL_CCM_START + _FLASH_SPAN)
 _SHF_ALLOC = 2
+"""The flag of an ELF section that takes memory."""
 
 
 class _Piece(NamedTuple):
@@ -34,10 +34,11 @@ class _Piece(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """What a file puts into flash, and how many bytes of RAM its variables take, if it says."""
+    """What a file puts into flash; and, if it says, its bytes of RAM and how many are in CCM."""
 
     pieces: list[_Piece]
     static_ram: int | None
+    in_ccm: int = 0
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Image:
         opt: The optimisation level of the variant's code; None for a ready image.
         identity: Its answer to the `i` command: a hash of its sources and settings, and the
             variant's name. None for a ready image.
+        cc: The compiler that built it, as `build` takes it. None for a ready image.
     """
 
     elf: Path | None
@@ -63,6 +65,7 @@ class Image:
     compiler: str
     opt: str | None
     identity: str | None
+    cc: str | None = None
 
     @cached_property
     def _layout(self) -> _Layout:
@@ -107,9 +110,10 @@ class Image:
         stack = 0 if self.variant.prebuilt else _STACK_BYTES
         self._require_room("flash", len(self.flash), self.board.flash_kib)
         if self.static_ram is not None:
-            self._require_room(
-                f"RAM (with {stack} for the stack)", self.static_ram + stack, self.board.ram_kib
-            )
+            in_ccm = self._layout.in_ccm
+            in_ram = self.static_ram - in_ccm + stack
+            self._require_room("CCM RAM", in_ccm, self.board.ccm_kib)
+            self._require_room(f"RAM (with {stack} for the stack)", in_ram, self.board.ram_kib)
 
     def _require_room(self, memory: str, needed_bytes: int, available_kib: int) -> None:
         excess = needed_bytes - available_kib * 1024
@@ -177,15 +181,22 @@ def _read_layout(path: Path) -> _Layout:
             in_memory = [
                 section for section in elf.iter_sections() if section["sh_flags"] & _SHF_ALLOC
             ]
-            variables = [section for section in in_memory if section["sh_flags"] & _SHF_WRITE]
+            in_ram = [section for section in in_memory if _is_in_ram(section)]
+            in_ccm = [section for section in in_ram if section["sh_addr"] in _CCM_ADDRESSES]
             return _Layout(
                 pieces=_loaded_pieces(in_memory, segments),
-                static_ram=sum(section["sh_size"] for section in variables),
+                static_ram=sum(section["sh_size"] for section in in_ram),
+                in_ccm=sum(section["sh_size"] for section in in_ccm),
             )
     except InputError:  # it is a ValueError too, and must not be reworded below
         raise
     except (ELFError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not a sound ELF file ({error}). Rebuild it.") from None
+
+
+def _is_in_ram(section: Any) -> bool:
+    """By its address, as code in RAM is not writable and a table of constructors in flash is."""
+    return section["sh_addr"] >= USUAL_CCM_START
 
 
 def _loaded_pieces(sections: list[Any], segments: list[Any]) -> list[_Piece]:

@@ -1,4 +1,4 @@
-"""The two Cortex-M compilers behind one interface, and running any build tool."""
+"""The Cortex-M compilers behind one interface, and running any build tool."""
 
 import importlib.metadata
 import importlib.util
@@ -9,29 +9,38 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from ...common.errors import BenchError, choose
+from ...common.errors import BenchError, InputError, unknown
 from ...common.files import cache_folder
 from ...common.spelling import either, option
+from .compiling.advice import OVER_THE_LIMIT, advice_on
 
-OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os")
+OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os", "Oz", "Og", "Ofast")
+GCC_COMMAND = "arm-none-eabi-gcc"
 
 _SHOWN_LINES = 30
 """How much of a failed tool's output is quoted: a few errors' worth, and about one screen."""
-_OVER_THE_LIMIT = "A file outgrew the limit on its size. Raise that (ulimit -f), then try again."
-_HINTS = {
-    r"File too large|FileTooBig|File size limit": _OVER_THE_LIMIT,
-    r"No space left|NoSpaceLeft|[Dd]isk ?[Qq]uota": "Make room on the disk, then try again.",
-    r"(duplicate symbol|multiple definition of).{1,3}main\b": "The harness has main: remove yours.",
-    r"undefined.*lb_(encrypt|set_key)": "Define lb_set_key and lb_encrypt, as in leakbench.h.",
-    r"file not found|No such file|undefined (symbol|reference)": (
-        "Name all your sources, in a folder or a variant.toml. There is no C library but string.h."
-    ),
+_LEVELS_IN_ZIG = {
+    "-O1": ("-O2", "-Xclang", "-O1"),
+    "-O3": ("-O2", "-Xclang", "-O3"),
+    "-Oz": ("-Os", "-Xclang", "-Oz"),
+    "-Og": ("-O2", "-Xclang", "-Og"),
+    "-Ofast": ("-O2", "-Xclang", "-O3", "-ffast-math"),
 }
-"""Advice for a failed build, by a pattern in the tool's errors. The first that matches is given."""
+"""Zig rounds each level to O0, O2 or Os without a word, so the others go straight to clang."""
+_GOES_WITHOUT_SAYING = ("-mthumb", "-mthumb-interwork")
+"""Usual in a Makefile for gcc, and always so on Cortex-M. Zig refuses them."""
+
+
+class ToolFailed(BenchError):
+    """A build tool ended with an error. `output` is all that it printed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
 
 
 @dataclass(frozen=True)
@@ -40,14 +49,34 @@ class Toolchain:
 
     Attributes:
         version: Its name and version, as sets and baselines record them.
-        command: The start of every command, for compiling and for linking.
+        command: The start of every command that compiles.
+        linker: The start of every command that links.
         link_flags: The flags of each way to link. The next way is tried only if the compiler's
             runtime library was missing from the last.
+        is_zig: Whether it is the clang inside Zig, which spells some flags in its own way.
     """
 
     version: str
     command: tuple[str, ...]
+    linker: tuple[str, ...]
     link_flags: tuple[tuple[str, ...], ...]
+    is_zig: bool = False
+
+    def spelled(self, flags: Sequence[str]) -> list[str]:
+        """Flags that are written as for gcc or clang, as this compiler takes them."""
+        if not self.is_zig:
+            return list(flags)
+        spelled = []
+        for flag in flags:
+            if flag.startswith("-mcpu="):
+                spelled.append(_zig_cpu(flag.removeprefix("-mcpu=")))
+            elif flag not in _GOES_WITHOUT_SAYING:
+                spelled += _LEVELS_IN_ZIG.get(flag, [flag])
+        return spelled
+
+    def with_flags(self, flags: tuple[str, ...]) -> "Toolchain":
+        """The same compiler, with these flags for all that it compiles and links."""
+        return replace(self, command=self.command + flags, linker=self.linker + flags)
 
 
 def build_option(keyword: str, value: str | None = None) -> str:
@@ -56,43 +85,71 @@ def build_option(keyword: str, value: str | None = None) -> str:
     return either(python=f"{spelled} in build(...) or Setup(...)", command_line=spelled)
 
 
-def _clang(cpu: str) -> Toolchain:
-    """The clang inside Zig, which pip can install."""
+def optimisation_level(opt: str) -> str:
+    """A level as `OPTIMISATIONS` spells it, from one with or without its dash."""
+    level = opt.lstrip("-")
+    if level not in OPTIMISATIONS:
+        raise unknown("optimisation level", level, OPTIMISATIONS)
+    return level
+
+
+def zig() -> str:
+    """The path of Zig, which pip can install, and which holds clang, a linker and an archiver."""
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
         raise BenchError("The clang compiler is missing. Run: pip install ziglang")
-    zig = str(Path(spec.origin).with_name("zig"))
-    zig_cpu = cpu.replace("-", "_")
+    return str(Path(spec.origin).with_name("zig"))
+
+
+def _zig_cpu(cpu: str) -> str:
+    return "-mcpu=" + cpu.replace("-", "_")
+
+
+def _clang(cpu: str) -> Toolchain:
+    target = ("-target", "thumb-freestanding-eabi", _zig_cpu(cpu))
+    command = (zig(), "cc", *target, "-fno-sanitize=all")
     without_runtime = ("-nostdlib",)
     with_runtime = ()
     return Toolchain(
         version=f"clang (ziglang {importlib.metadata.version('ziglang')})",
-        command=(
-            zig,
-            "cc",
-            "-target",
-            "thumb-freestanding-eabi",
-            f"-mcpu={zig_cpu}",
-            "-fno-sanitize=all",
-        ),
+        command=command,
+        linker=command,
         # Zig takes seconds to build its runtime library, which few images need.
         link_flags=(without_runtime, with_runtime),
+        is_zig=True,
     )
 
 
 def _gcc(cpu: str) -> Toolchain:
-    gcc = shutil.which("arm-none-eabi-gcc")
+    gcc = shutil.which(GCC_COMMAND)
     if gcc is None:
         raise BenchError(
-            "arm-none-eabi-gcc is not on PATH. Install it (Debian: apt install gcc-arm-none-eabi), "
+            f"{GCC_COMMAND} is not on PATH. Install it (Debian: apt install gcc-arm-none-eabi), "
             f"or use {build_option('cc', 'clang')}."
         )
+    return _gcc_at(gcc, cpu)
+
+
+def _gcc_at(gcc: str, cpu: str) -> Toolchain:
     version = run_tool([gcc, "-dumpversion"], "asking gcc for its version").strip()
+    command = (gcc, "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft")
     with_runtime = ("-nostdlib", "-lgcc")
-    return Toolchain(
-        version=f"gcc {version}",
-        command=(gcc, "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft"),
-        link_flags=(with_runtime,),
+    return Toolchain(f"gcc {version}", command, linker=command, link_flags=(with_runtime,))
+
+
+def _compiler_at(program: str, cpu: str) -> Toolchain:
+    """A gcc or a clang of the user's. Such a clang seldom comes with a linker, so Zig links."""
+    greeting = run_tool([program, "--version"], f"asking {program} for its version")
+    if clang := re.search(r"clang version (\S+)", greeting):
+        command = (program, "--target=arm-none-eabi", "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft")
+        return replace(_clang(cpu), version=f"clang {clang[1]}", command=command, is_zig=False)
+    if "Free Software Foundation" in greeting:
+        machine = run_tool([program, "-dumpmachine"], f"asking {program} for its target")
+        if machine.startswith("arm"):
+            return _gcc_at(program, cpu)
+    raise InputError(
+        f"{program} is neither clang nor a gcc for Arm. Name one such as {GCC_COMMAND}. For any "
+        "other compiler, give its output under libraries, or as a ready image."
     )
 
 
@@ -101,13 +158,18 @@ COMPILERS = {"clang": _clang, "gcc": _gcc}
 
 @cache
 def get_toolchain(name: str, cpu: str) -> Toolchain:
-    """The compiler called `name`, set up for a core such as `cortex-m4`."""
-    set_up = choose("compiler", name, COMPILERS)
-    return set_up(cpu)
+    """`clang`, `gcc`, or the compiler with this path or command, for a core such as `cortex-m4`."""
+    if name in COMPILERS:
+        return COMPILERS[name](cpu)
+    if program := shutil.which(name):
+        return _compiler_at(str(Path(program).absolute()), cpu)
+    if "/" in name:
+        raise InputError(f"There is no compiler at {name}. Give the path of the program itself.")
+    raise InputError(f"{unknown('compiler', name, COMPILERS)} Or give a compiler's path.")
 
 
 def run_tool(command: Sequence[str | Path], doing: str, folder: Path | None = None) -> str:
-    """Run a build tool and return its output. If it fails, raise with the end of that output.
+    """Run a build tool and return its output. If it fails, raise with part of that output.
 
     Args:
         command: The program and its arguments.
@@ -134,18 +196,24 @@ def run_tool(command: Sequence[str | Path], doing: str, folder: Path | None = No
     return process.stdout
 
 
-def _failure(doing: str, process: subprocess.CompletedProcess[str]) -> BenchError:
-    output = (process.stdout + process.stderr).strip().splitlines()
-    lines = [f"Failed while {doing}:", *output[-_SHOWN_LINES:]]
+def _failure(doing: str, process: subprocess.CompletedProcess[str]) -> ToolFailed:
+    output = (process.stdout + process.stderr).strip()
+    lines = [f"Failed while {doing}:", *_telling_lines(output.splitlines())]
     # The limit kills a tool without a word, and Zig does not pass on what killed its compiler.
     size_limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
     is_silent_under_a_limit = not output and size_limit != resource.RLIM_INFINITY
     if process.returncode == -signal.SIGXFSZ or is_silent_under_a_limit:
-        lines.append(_OVER_THE_LIMIT)
+        lines.append(OVER_THE_LIMIT)
     elif process.returncode < 0:
         lines.append(f"The system ended the tool: {signal.strsignal(-process.returncode)}.")
-    for pattern, hint in _HINTS.items():
-        if re.search(pattern, process.stderr):
-            lines.append(hint)
-            break
-    return BenchError("\n".join(lines))
+    if advice := advice_on(process.stderr):
+        lines.append(advice)
+    return ToolFailed("\n".join(lines), output)
+
+
+def _telling_lines(lines: list[str]) -> list[str]:
+    """A screen from the first error on, as later ones follow from it; without one, the last."""
+    last_screen = max(len(lines) - _SHOWN_LINES, 0)
+    errors = (number for number, line in enumerate(lines) if "error:" in line.lower())
+    start = min(next(errors, last_screen), last_screen)
+    return lines[start : start + _SHOWN_LINES]

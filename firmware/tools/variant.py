@@ -39,9 +39,17 @@ class Variant:
         top: A core's top module. By default it is the one that no other module instantiates.
         glue: What calls code that does not implement `leakbench.h`. It is set for a folder in
             NIST's format, and for a description that has a `[function]`.
+        cflags: Further flags for compiling its sources, a word each.
+        ldflags: Further flags for linking, a word each.
+        libraries: Static libraries and object files (`.a` and `.o`) to link. With any, `sources`
+            may be empty.
+        cc: Its compiler, unless a build asks for another than `clang`: `clang`, `gcc`, or the
+            path of a gcc for Arm or of a clang.
+        opt: Its optimisation level, unless a build asks for another than `O2`.
 
     Raises:
-        InputError: The ciphers or the sources are missing, or a countermeasure is unknown.
+        InputError: The ciphers or the sources are missing, a countermeasure is unknown, or a core
+            or a ready image has settings for a compiler.
 
     Example:
         >>> import leakbench as lb
@@ -63,26 +71,48 @@ class Variant:
     countermeasures: tuple[str, ...] = ()
     top: str | None = None
     glue: Glue | None = None
+    cflags: tuple[str, ...] = ()
+    ldflags: tuple[str, ...] = ()
+    libraries: tuple[Path, ...] = ()
+    cc: str | None = None
+    opt: str | None = None
 
     def __post_init__(self) -> None:
         # Paths may be given as text. The class is frozen, so plain assignment would fail.
         object.__setattr__(self, "sources", tuple(map(Path, self.sources)))
         object.__setattr__(self, "include", tuple(map(Path, self.include)))
-        if not self.sources or not self.ciphers or isinstance(self.ciphers, str):
+        for name in ("cflags", "ldflags", "libraries"):
+            if isinstance(getattr(self, name), str | Path):
+                raise InputError(f"The {name} of {self.name} must be a list. Put them in one.")
+        object.__setattr__(self, "cflags", tuple(self.cflags))
+        object.__setattr__(self, "ldflags", tuple(self.ldflags))
+        object.__setattr__(self, "libraries", tuple(map(Path, self.libraries)))
+        has_code = self.sources or self.libraries
+        if not has_code or not self.ciphers or isinstance(self.ciphers, str):
             raise InputError(f"{self.name} needs a list of ciphers and a list of sources.")
+        has_build_settings = self.cflags or self.ldflags or self.libraries or self.cc or self.opt
+        if has_build_settings and (self.hardware or self.prebuilt):
+            raise InputError(
+                f"{self.name} is not compiled from C, so it takes no cflags, ldflags, libraries, "
+                "cc or opt. Drop them."
+            )
         for countermeasure in self.countermeasures:
             if countermeasure not in COUNTERMEASURES:
                 raise unknown("countermeasure", countermeasure, COUNTERMEASURES)
 
     @property
+    def _first_file(self) -> Path:
+        return (self.sources + self.libraries)[0]
+
+    @property
     def hardware(self) -> bool:
         """Whether it is a core in Verilog, rather than firmware."""
-        return self.sources[0].suffix.lower() == VERILOG_SUFFIX
+        return self._first_file.suffix.lower() == VERILOG_SUFFIX
 
     @property
     def prebuilt(self) -> bool:
         """Whether it is an ELF or Intel HEX file, which runs as it is, without our harness."""
-        return self.sources[0].suffix.lower() in IMAGE_SUFFIXES
+        return self._first_file.suffix.lower() in IMAGE_SUFFIXES
 
     @property
     def randomised(self) -> bool:
@@ -96,7 +126,7 @@ class Variant:
             return False
         if self.countermeasures:
             return True
-        return not self.sources[0].is_relative_to(BUNDLED_FOLDER)
+        return bool(self.libraries) or not self._first_file.is_relative_to(BUNDLED_FOLDER)
 
     def cipher(self, name: str | None = None, key: bytes | None = None) -> Cipher:
         """The cipher that a name or a key selects; with neither, the default one.
@@ -147,7 +177,7 @@ class Variant:
 
 
 def require_sources(variant: Variant) -> None:
-    """Raise unless all of a variant's sources exist."""
-    for source in variant.sources:
+    """Raise unless all of a variant's sources and libraries exist."""
+    for source in variant.sources + variant.libraries:
         if not source.is_file():
             raise InputError(f"{variant.name} needs {source}, which does not exist.")

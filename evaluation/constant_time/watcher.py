@@ -10,6 +10,7 @@ from ...capture.emulator.engine import Moment
 from ...capture.emulator.flow.decisions import Decision, DecisionTracker, Kind
 from ...capture.emulator.flow.effects import Effect
 from ...capture.emulator.flow.values import DATA, KEY, MASK, SEED, TAG
+from ...capture.emulator.native import WORD_BYTES
 from ...capture.plans import Plan
 from ...common.arrays import Batch
 from ...firmware.tools.symbols import SymbolTable
@@ -86,6 +87,10 @@ class Watcher:
         self._tracker = DecisionTracker(target.machine, self._on_decision)
         self._origins = {"key": KEY, "masks": SEED | MASK if plan.masks else 0, "tag": TAG}
         self._origins[plan.message_field] = DATA if plan.widths["key"] else KEY
+
+        generator = target.machine.chip.rng
+        if generator is not None and plan.rng:
+            self._tracker.mark_input(generator.data, WORD_BYTES, SEED | MASK)
 
         starts = {function.name: function.start for function in table.functions}
         self.knows_harness = {"session", "board_measure"} <= table.exported.keys()

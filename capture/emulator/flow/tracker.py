@@ -7,7 +7,7 @@ here: `decisions.py` adds that.
 
 from collections.abc import Iterable
 
-from ..cortex_m import SP
+from ..cortex_m import SP, target_of_alias
 from ..engine import Moment
 from ..machine import Machine
 from ..native import STATE_REGISTERS
@@ -17,10 +17,6 @@ from .values import DATA, KEY, SEED, Value, ancestry, distinct, origins_of, side
 
 __all__ = ["DATA", "KEY", "SEED", "Tracker", "Value", "all_registers", "ancestry"]
 
-_BIT_BAND_ALIASES = (0x2200_0000, 0x4200_0000)
-"""In each of these regions, a word stands for one bit of the memory a region's length below it."""
-_BIT_BAND_BYTES = 0x0200_0000
-_ALIAS_BYTES_FOR_A_BYTE = 32
 _NO_INSTRUCTION = Effect(size=2)
 """In place of what the core cannot run, which the engine is about to report."""
 
@@ -66,7 +62,7 @@ class Tracker:
         self._awaited_bytes = content
 
     def mark_input(self, address: int, size: int, origin: int) -> None:
-        """Take what these bytes of RAM hold now for an input."""
+        """Take what these bytes of RAM, or of a peripheral, hold now for an input."""
         self._memory.update(dict.fromkeys(range(address, address + size), Value(origin)))
 
     def values_of(self, content: bytes) -> list[Value]:
@@ -118,7 +114,7 @@ class Tracker:
         if transfer is not None and not transfer.is_load:
             start = transfer.address(all_registers(self._machine))
             for place in range(len(transfer.registers)):
-                cells, _ = _cells(start + place * transfer.width, transfer.width)
+                cells, _ = self._cells(start + place * transfer.width, transfer.width)
                 self._store_in_part(cells, self._result_of(choosers))
 
     def _compute(self, effect: Effect, choosers: list[Value]) -> None:
@@ -152,7 +148,7 @@ class Tracker:
         if transfer.writes_back and base is not None:
             moved_base = self._chosen(registers[base], choosers)
         for place, number in enumerate(transfer.registers):
-            cells, is_one_bit = _cells(start + place * transfer.width, transfer.width)
+            cells, is_one_bit = self._cells(start + place * transfer.width, transfer.width)
             if transfer.is_load:
                 registers[number] = self._chosen(self._load(cells), deciders)
             elif is_one_bit or transfer.may_fail:
@@ -191,6 +187,14 @@ class Tracker:
             old.origins | new.origins, (old, new), None, new.triggered, new.aside, new.cycle
         )
 
+    def _cells(self, address: int, size: int) -> tuple[range, bool]:
+        """The bytes that an access reaches, and whether a bit-band alias narrows it to one bit."""
+        is_in_or_below_ram = address < self._rams[0].stop
+        byte = address if is_in_or_below_ram else target_of_alias(self._machine.board, address)
+        if byte == address:
+            return range(address, address + size), False
+        return range(byte, byte + 1), True
+
     def _bytes_at(self, address: int, size: int) -> list[Value | None]:
         return list(map(self._memory.get, range(address, address + size)))
 
@@ -223,12 +227,3 @@ class Tracker:
             if offset >= 0:
                 self._store(range(start + offset, start + offset + size), self._awaited)
                 self._awaited = None
-
-
-def _cells(address: int, size: int) -> tuple[range, bool]:
-    """The bytes of memory that an access reaches, and whether it reaches just one bit of them."""
-    offset = address % _BIT_BAND_BYTES
-    if address - offset not in _BIT_BAND_ALIASES:
-        return range(address, address + size), False
-    byte = address - offset - _BIT_BAND_BYTES + offset // _ALIAS_BYTES_FOR_A_BYTE
-    return range(byte, byte + 1), True

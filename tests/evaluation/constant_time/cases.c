@@ -18,12 +18,17 @@ static volatile uint32_t words[8], sink, is_odd, is_match, left_behind;
 static volatile uint8_t table[256];
 static uint32_t masked, mask;
 
-void lb_set_key(const uint8_t *bytes, size_t size) {
-    memcpy(key, bytes, sizeof key);
-    if (key[0] & 1) /* by a branch alone */
+/* Passes the key on by a branch alone. */
+APART static void note_parity(void) {
+    if (key[0] & 1)
         __asm__ volatile("str %1, [%0]" : : "r"(&is_odd), "r"(1) : "memory");
     else
         __asm__ volatile("nop; str %1, [%0]" : : "r"(&is_odd), "r"(0) : "memory");
+}
+
+void lb_set_key(const uint8_t *bytes, size_t size) {
+    memcpy(key, bytes, sizeof key);
+    note_parity();
     words[7] = 8; /* after the ways have met */
 }
 
@@ -41,6 +46,14 @@ APART static void work(void) {
 
 APART void look_up_aside(void) {
     sink = table[key[0]];
+}
+
+APART __attribute__((section(".ramfunc"))) static void look_up_from_ram(void) {
+    sink = table[key[0]];
+}
+
+static volatile uint32_t *bit_of(volatile void *byte, int bit) {
+    return (volatile uint32_t *)(0x22000000 + ((uintptr_t)byte - 0x20000000) * 32 + 4 * bit);
 }
 
 APART uint32_t fetch_aside(void) {
@@ -96,6 +109,14 @@ CASE(marked) {
     LB_PUBLIC_END();
 }
 
+CASE(marked_branch) {
+    LB_PUBLIC_BEGIN();
+    if (key[0] & 1)
+        work();
+    LB_PUBLIC_END();
+    sink = key[1];
+}
+
 /* Not so. */
 
 CASE(whole_word) {
@@ -148,6 +169,24 @@ CASE(conditional_store) {
 }
 CASE(division) {
     RUN("movs r3, #1; udiv r0, r3, r0");
+}
+CASE(read_by_bit_band) {
+    words[0] = key[0];
+    sink = table[*bit_of(words, 3)];
+}
+CASE(written_by_bit_band) {
+    words[0] = 0;
+    *bit_of(words, 3) = key[0];
+    *bit_of(words, 4) = 1;
+    sink = table[words[0]];
+}
+CASE(through_ccm) {
+    __attribute__((section(".ccmram"))) static volatile uint8_t held;
+    held = key[0];
+    sink = table[held];
+}
+CASE(code_in_ram) {
+    look_up_from_ram();
 }
 CASE(secret_index) {
     sink = table[key[5]];

@@ -20,6 +20,9 @@ SOURCE = Path(__file__).with_name("cases.c")
 CASES = re.findall(r"(?m)^CASE\((\w+)\)", SOURCE.read_text())
 CIPHER = no_cipher(key_bytes=16, data_bytes=4, nonce_bytes=4, tag_bytes=16)
 PIN_CHECKS = ROOT / "examples" / "pin-check"
+ONE_SECRET_BYTE = (
+    '[function]\nname = "f"\narguments = [{secret = 1, by_value = true}]\nreturns = 1\n'
+)
 
 SOUND = CASES[: CASES.index("whole_word")]
 BRANCHING = [
@@ -30,6 +33,10 @@ BRANCHING = [
 ADDRESSING = [
     "written_back",
     "conditional_store",
+    "read_by_bit_band",
+    "written_by_bit_band",
+    "through_ccm",
+    "code_in_ram",
     "secret_index",
     "shuffled_index",
     "behind_two_public_bytes",
@@ -130,7 +137,7 @@ def test_code_that_is_set_aside_is_listed_and_makes_nothing_public(check):
 @pytest.mark.ci
 def test_a_pass_names_what_the_secret_decides_outside_the_trigger(check):
     [outside] = [entry for entry in check("logic").not_covered if "outside the trigger" in entry]
-    assert "lb_set_key (cases.c:" in outside
+    assert "note_parity (cases.c:" in outside
     assert "lb_prepare (cases.c:" in outside
 
 
@@ -183,11 +190,25 @@ def test_the_pin_checks(board, opt, cc):
 
 
 @pytest.mark.ci
+def test_masks_from_the_chips_generator_are_masks(tmp_path):
+    (tmp_path / "f.c").write_text(
+        "#define R(address) (*(volatile unsigned *)(address))\n"
+        "int f(unsigned char s) {\n"
+        "    static volatile char t[256];\n"
+        "    R(0x40023834) |= 1 << 6; R(0x50060800) = 4;\n"
+        "    for (unsigned delay = R(0x50060808) & 7; delay; delay--) t[delay] = 0;\n"
+        "    return t[(s ^ R(0x50060808)) & 255];\n"
+        "}\n"
+    )
+    (tmp_path / "variant.toml").write_text(ONE_SECRET_BYTE)
+    [finding] = check_variant(tmp_path, board="CW308_STM32F4").findings
+    assert (finding.kind, finding.line, finding.masked) == ("address", 6, True)
+
+
+@pytest.mark.ci
 def test_a_secret_of_one_byte_and_no_public_input(tmp_path):
     (tmp_path / "f.c").write_text("int f(unsigned char s) { volatile char t[256]; return t[s]; }")
-    (tmp_path / "variant.toml").write_text(
-        '[function]\nname = "f"\narguments = [{secret = 1, by_value = true}]\nreturns = 1\n'
-    )
+    (tmp_path / "variant.toml").write_text(ONE_SECRET_BYTE)
     assert kinds_of(check_variant(tmp_path)) == {"address"}
 
 

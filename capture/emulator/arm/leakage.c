@@ -47,8 +47,8 @@ void show_loaded(engine *e, const row *addresses, const row *values) {
 }
 
 /* A store to the alias of a bit changes that bit alone. */
-OUT_OF_LINE void narrow_to_banded_bits(const engine *e, lane_set lanes, const row *addresses,
-                                       const row *values, const row *whole, row *changed) {
+RARE OUT_OF_LINE void narrow_to_banded_bits(const engine *e, lane_set lanes, const row *addresses,
+                                            const row *values, const row *whole, row *changed) {
     EACH_LANE (lane, lanes) {
         banded_bit target;
         if (!find_banded_bit(e, addresses->lane[lane], &target))

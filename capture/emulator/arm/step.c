@@ -22,7 +22,8 @@ OUT_OF_LINE void decode_from_flash(const engine *e, uint32_t address, instructio
 }
 
 /* Code in RAM may differ between the lanes, and from one time to the next. */
-OUT_OF_LINE const instruction *instruction_in_ram(engine *e, uint32_t address, lane_set *lanes) {
+RARE OUT_OF_LINE const instruction *instruction_in_ram(engine *e, uint32_t address,
+                                                       lane_set *lanes) {
     if (!in_ram_for_code(e, address, 2))
         return NULL;
     uint64_t code = fetch_from_ram(e, address, lanes);
@@ -153,7 +154,7 @@ static void jump(engine *e, const instruction *op, const row *targets) {
         lane_set alike = lanes_equal(&e->active, targets, target);
         if (target % 2 == 0)
             fail(e, OUTCOME_NO_CODE);
-        send_lanes(e, op, alike, target - 1);
+        send_lanes(e, op, alike, target & ~1u);
         rest &= ~alike;
     }
 }
@@ -321,14 +322,14 @@ INLINE void execute(engine *e, const instruction *op, uint16_t context) {
 }
 
 /* Lets the other running lanes wait. */
-OUT_OF_LINE void go_on_with(engine *e, lane_set lanes) {
+RARE OUT_OF_LINE void go_on_with(engine *e, lane_set lanes) {
     group others = e->running;
     others.lanes &= ~lanes;
     part(e, others);
     select_lanes(&e->active, lanes);
 }
 
-OUT_OF_LINE void fail_to_fetch(engine *e) {
+RARE OUT_OF_LINE void fail_to_fetch(engine *e) {
     bool has_code = in_flash(e, e->address, 2) || in_ram_for_code(e, e->address, 2);
     fail(e, has_code ? OUTCOME_UNKNOWN : OUTCOME_NO_CODE);
 }

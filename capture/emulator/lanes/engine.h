@@ -12,6 +12,9 @@ enum { CORE_ROWS = STATE_REGISTERS + 4 };
 
 enum { WORD_BYTES = 4 };
 
+/* A function that most firmware never needs. Its callers keep the call out of their way. */
+#define RARE __attribute__((cold))
+
 struct core {
     int pc_register, sp_register;
     int context_register; /* where a lane's `context` is kept between requests */
@@ -247,7 +250,7 @@ bool join_counters(const engine *e, int lanes, uint32_t *words);
 
 /* The clock runs from here to the end of engine_serve. */
 void start_clock(engine *e);
-void count_cycle(engine *e, lane_set lanes);
+RARE void count_cycle(engine *e, lane_set lanes);
 
 /* The cycles that the clock has counted for a lane since this was last asked. */
 uint64_t take_cycles(engine *e, int lane);

@@ -260,7 +260,10 @@ class Stm32F4(Stm32F3):
     def advice_on_polling(self, address: int) -> str:
         """The generator is never ready unless it has been set up."""
         if address - address % maps.PERIPHERAL_BYTES == _RNG_CR:
-            return self.rng_fault() or "Wait only for DRDY, which is bit 0 of RNG_SR"
+            return self.rng_fault() or (
+                "The RNG is ready (bit 0 of RNG_SR). With the randomness off it gives only zeros, "
+                "so a loop that waits for another word never ends: bound that loop"
+            )
         return super().advice_on_polling(address)
 
     def _lacks_clock(self, address: int) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import in_ci
 from emulated_firmware import answers_in, booted_with, frames, image_with, words_from
 from own_variants import masked_aes
 
@@ -61,7 +62,9 @@ def test_bytes_and_halfwords_of_registers(tmp_path):
     assert words_from(statements, tmp_path, board=F4) == expected
 
 
-@pytest.mark.parametrize(("board", "last_word"), [("CWLITEARM", 0x1000_1FFC), (F4, 0x1000_FFFC)])
+@pytest.mark.parametrize(
+    ("board", "last_word"), [in_ci("CWLITEARM", 0x1000_1FFC), (F4, 0x1000_FFFC)]
+)
 def test_ccm_is_a_second_ram_that_leaks(board, last_word, tmp_path):
     statements = f"R({last_word}) = 0; R({last_word}) = job->data[0] * 0x01010101;"
     machine = booted_with(statements, tmp_path, board=board, power_model=bundled("strict"))
@@ -84,7 +87,7 @@ ROUTINE = r"""
 """
 
 
-@pytest.mark.parametrize("model", ["stm32f3", "strict"])
+@pytest.mark.parametrize("model", [in_ci("stm32f3"), "strict"])
 def test_code_in_either_ram_takes_the_cycles_and_leaks_as_in_flash(model, tmp_path):
     machine = booted_with(ROUTINE, tmp_path, power_model=bundled(model))
     plaintexts = np.tile(frames(1)[0], (3, 1))
@@ -199,6 +202,7 @@ def test_the_cycle_counter_runs_on_while_the_trigger_is_low(tmp_path):
     assert np.array_equal(np.diff(counts), np.diff(request_starts + cycles_to_landmark))
 
 
+@pytest.mark.ci
 def test_the_cycle_counter_needs_both_its_switches(tmp_path):
     statements = """
         R(0xE0001000) |= 1; out[0] = R(0xE0001004); out[1] = R(0xE0001000);
@@ -208,7 +212,7 @@ def test_the_cycle_counter_needs_both_its_switches(tmp_path):
     assert 0 < stopped == later < 20
 
 
-@pytest.mark.parametrize(("control", "cycles_per_tick"), [(5, 1), (3, 8)])
+@pytest.mark.parametrize(("control", "cycles_per_tick"), [in_ci(5, 1), (3, 8)])
 def test_systick_reloads_and_flags_each_period_once(control, cycles_per_tick, tmp_path):
     statements = f"""{START_DWT}
         R(0xE000E014) = 499; R(0xE000E018) = 77; R(0xE0001004) = 0; R(0xE000E010) = {control};

@@ -18,7 +18,7 @@ static inline void lb_jitter(void) {
  *
  *     LB_PASS name(arguments) { ... }   defines a pass
  *     LB_RUN(name(arguments));          runs it
- *     LB_WIPE_STACK();                  ends lb_prepare
+ *     LB_WIPE_STACK();                  ends lb_prepare, and lb_share_key
  *
  * With LB_HARDENED a pass is a real function, and LB_RUN then wipes all that it may have left in
  * the core and on the stack. Whatever the compiler does inside a pass, values of two passes never

@@ -110,7 +110,8 @@ static inline uint32_t shifted(uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
     return (a & 0xFF) | (b & 0xFF00) | (c & 0xFF0000) | (d & 0xFF000000);
 }
 
-LB_PASS linear_layer(share *own, unsigned round) {
+/* At -Os, gcc would otherwise call aes_double for each column. */
+__attribute__((flatten)) LB_PASS linear_layer(share *own, unsigned round) {
     uint32_t *s = own->state;
     uint32_t columns[4] = {shifted(s[0], s[1], s[2], s[3]), shifted(s[1], s[2], s[3], s[0]),
                            shifted(s[2], s[3], s[0], s[1]), shifted(s[3], s[0], s[1], s[2])};
@@ -139,7 +140,7 @@ LB_PASS add_last_key(share *own) {
         own->state[c] ^= own->keys[4 * schedule.rounds + c];
 }
 
-LB_PASS inverse_linear_layer(share *own, unsigned round) {
+__attribute__((flatten)) LB_PASS inverse_linear_layer(share *own, unsigned round) {
     uint32_t *s = own->state;
     uint32_t columns[4] = {shifted(s[0], s[3], s[2], s[1]), shifted(s[1], s[0], s[3], s[2]),
                            shifted(s[2], s[1], s[0], s[3]), shifted(s[3], s[2], s[1], s[0])};

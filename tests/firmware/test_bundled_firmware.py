@@ -74,6 +74,20 @@ def test_protected_aes_agrees_with_openssl_both_ways(name, board, cc):
             assert target.encrypt(block) == openssl.encryptor().update(block)
 
 
+@pytest.mark.parametrize("name", PROTECTED_AES)
+def test_protected_aes_decrypts_the_same_block_differently_each_time(name):
+    def share_of_samples_that_vary(rng):
+        setup = lb.Setup(noise=0)
+        traces = lb.record(name, 40, setup=setup, plan="tvla", operation="decrypt", rng=rng)
+        is_fixed = traces["group"] == 0
+        # The start also holds what the block before left in memory.
+        second_half = traces["traces"][is_fixed, traces.samples // 2 :]
+        return np.mean(second_half.std(axis=0) > 0)
+
+    assert share_of_samples_that_vary(rng=True) > 0.5
+    assert share_of_samples_that_vary(rng=False) == 0
+
+
 @pytest.mark.parametrize("board", OTHER_BOARDS)
 def test_every_variant_runs_on_every_board(board):
     for name in FIRMWARE:
@@ -87,6 +101,12 @@ def test_other_optimisation_levels(cc, opt):
     for name in ("aes32-masked-hardened", "grain128aeadv2", "present80"):
         traces = lb.record(name, 4, setup=lb.Setup(cc=cc, opt=opt))
         assert lb.info(traces).consistent
+
+
+@pytest.mark.parametrize("opt", ["O2", "Os"])
+def test_the_hardened_aes_keeps_its_cycle_budget(cc, opt):
+    traces = lb.record("aes32-masked-hardened", 1, setup=lb.Setup(cc=cc, opt=opt))
+    assert traces.samples <= 13_000
 
 
 def test_cycle_budgets(cc):

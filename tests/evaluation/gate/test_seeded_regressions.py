@@ -70,6 +70,17 @@ REGRESSIONS = {
         "    LB_RUN(recompute_table());\n",
         cause="path",
     ),
+    "an unmasked table in decryption": Regression(
+        old="recompute_inverse_table(void) {\n    uint32_t random = lb_random();",
+        new="recompute_inverse_table(void) {\n    uint32_t random = 0;",
+        expectation='no_leak_in = 5000\noperation = "decrypt"',
+    ),
+    "no fresh mask in the key schedule": Regression(
+        file="masked_schedule.h",
+        old="fresh[0] = lb_random();",
+        new="fresh[0] = 0;",
+        expectation=f'{UNDER_STRICT}\noperation = "set-key"',
+    ),
     "no wiping": Regression(
         variant=GRAIN,
         old="#define MESSAGE_LIMIT",

@@ -26,6 +26,7 @@ from .common.errors import BenchError as BenchError
 from .common.errors import InputError as InputError
 from .common.errors import LeakbenchError as LeakbenchError
 from .evaluation.assessment import assess as assess
+from .evaluation.assessment import assess_constant_time as assess_constant_time
 from .evaluation.calibration.calibrate import calibrate as calibrate
 from .evaluation.cost.costs import cost as cost
 from .evaluation.doctor import doctor as doctor

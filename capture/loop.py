@@ -15,14 +15,14 @@ from ..common.arrays import Batch
 from ..common.errors import BenchError, InputError
 from ..common.files import PathLike
 from ..common.spelling import option
-from ..firmware import Variant, compile_image, get_variant, is_bundled
+from ..firmware import Variant, get_variant, is_bundled
 from ..traces import Quality
 from .answers import check_answer, check_sizes, described
 from .bench import Bench
 from .benches import bench_for, settings_for
 from .inputs import Inputs
 from .plans import ACCEPTED, ENCRYPT, PILOT, Plan
-from .setup import Setup
+from .setup import Setup, image_of
 
 Sink = Callable[[Batch], bool | str | None]
 """Takes each batch in turn. Returns True to end the capture, or text for the progress line."""
@@ -41,12 +41,24 @@ class Campaign:
         self._identity = uuid.uuid4()
 
     @functools.cached_property
+    def known_answers(self) -> str | None:
+        """A sentence on the code's own vectors, if it has any. It raises unless they hold."""
+        image = self.bench.known_image
+        if image is None or self.variant.glue is None:
+            return None
+        from .references.known_answers import check_known_answers
+
+        return check_known_answers(image)
+
+    @functools.cached_property
     def meta(self) -> dict[str, Any]:
         """How the traces are made. It is stored with them, and must be the same to resume."""
         facts = self.plan.describe()
         facts |= {"bench": self.bench.name, "simulated": self.bench.simulated}
         facts |= described(self.bench, reserved=[*facts, "leakbench"])
         facts.setdefault("variant", self.variant.name)
+        if self.known_answers:
+            facts["known_answers"] = self.known_answers
         facts["leakbench"] = VERSION
         return facts
 
@@ -133,15 +145,7 @@ def _with_any_seal(plan: Plan, variant: Variant, setup: Setup) -> Plan:
         return plan
     from .references.emulated import with_seal
 
-    image = compile_image(
-        variant,
-        board=setup.board,
-        cc=setup.cc,
-        opt=setup.opt,
-        protocol=setup.protocol,
-        cipher=plan.cipher,
-    )
-    return with_seal(plan, image)
+    return with_seal(plan, image_of(variant, setup, plan.cipher))
 
 
 @contextmanager

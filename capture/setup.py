@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..ciphers import Cipher
 from ..common.errors import InputError
 from ..common.files import PathLike
+from ..firmware import Image, Variant, compile_image
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,10 @@ class Setup:
             By default firmware runs on the emulator and a core on its netlist.
         board: What the variant is built for: CWLITEARM (the default), CWNANO, CW308_STM32F4 or
             CWHUSKY for firmware, and CW305 or CW312T_ICE40 for a core.
-        cc: The compiler, `clang` or `gcc`.
-        opt: The optimisation level: O0, O1, O2, O3 or Os.
+        cc: The compiler: `clang`, `gcc`, or a compiler's path. `clang` gives way to a variant's
+            own, and to gcc for code that only gcc can build.
+        opt: The optimisation level: O0, O1, O2, O3, Os, Oz, Og or Ofast. O2 gives way to a
+            variant's own.
         protocol: The version of SimpleSerial, "2.1" or "1.1".
         noise: A multiple of a simulated bench's default noise; 0 for none.
         samples: The samples in a trace. By default a trace covers the whole operation.
@@ -85,6 +89,18 @@ _EXPECTED_TYPES = {
     "samples_per_cycle": _WHOLE_NUMBER,
     "bench_settings": (Mapping, "a dict"),
 }
+
+
+def image_of(variant: Variant, setup: Setup, cipher: Cipher) -> Image:
+    """The firmware, built as the setup says, for inputs with this cipher's lengths."""
+    return compile_image(
+        variant,
+        board=setup.board,
+        cc=setup.cc,
+        opt=setup.opt,
+        protocol=setup.protocol,
+        cipher=cipher,
+    )
 
 
 def check_setup(setup: Any) -> None:

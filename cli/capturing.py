@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from ..common import progress
 from ..common.errors import InputError
 from . import flags
 from .bench_flags import BenchFlags, InputFlags
@@ -51,11 +52,16 @@ def build(
     force: flags.Force = False,
 ) -> Reply:
     """Build firmware (ELF and HEX), or a core for an FPGA target."""
-    from ..firmware import build
+    from ..capture.references.known_answers import check_known_answers
+    from ..firmware import Image, build
 
     built = build(variant, board=board, cc=cc, opt=opt, protocol=protocol, cipher=cipher)
+    notes = []
+    if isinstance(built, Image) and (checked := check_known_answers(built)):
+        notes.append(checked)
+        progress.say(checked)
     files = [str(path) for path in built.save(output, force=force)]
-    return Reply("\n".join(files), built.describe() | {"files": files, "notes": []})
+    return Reply("\n".join(files), built.describe() | {"files": files, "notes": notes})
 
 
 @command(

@@ -29,7 +29,11 @@ Board = Annotated[
     str | None,
     flag("CWLITEARM, CWNANO, CW308_STM32F4 or CWHUSKY; CW305 or CW312T_ICE40.", "--board"),
 ]
-Compiler = Annotated[str, flag("clang or gcc [clang].", "--cc")]
-Optimisation = Annotated[str, flag("O0, O1, O2, O3 or Os [O2].", "--opt")]
+Compiler = Annotated[
+    str, flag("clang, gcc or a compiler's path [the variant's, or clang].", "--cc")
+]
+Optimisation = Annotated[
+    str, flag("O0 to O3, Os, Oz, Og or Ofast [the variant's, or O2].", "--opt")
+]
 Protocol = Annotated[str, flag("SimpleSerial 2.1 or 1.1 [2.1].", "--protocol")]
 Check = Annotated[bool, flag("Exit with 1 unless no leak is detected.", "--check")]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..common import progress
-from ..common.errors import BenchError
+from ..common.errors import BenchError, InputError
 from . import flags
 from .bench_flags import AsideFlags, BenchFlags, InputFlags
 from .command import Reply, command, flag
@@ -49,12 +49,31 @@ def assess(
     plan: Annotated[str, flag("tvla-key, tvla or tvla-semi [tvla-key].")] = "tvla-key",
     order: Annotated[int, flag("Also show orders up to this [1].")] = 1,
     fixed_values: Annotated[int, flag("How many fixed values to try [4].")] = 4,
+    constant_time: Annotated[
+        bool, flag("Only check for constant time, and list each finding.", "--constant-time")
+    ] = False,
+    rows: Annotated[
+        Path | None, flag("With --constant-time: more inputs to try.", "--inputs", metavar="FILE")
+    ] = None,
     check: flags.Check = False,
 ) -> Reply:
-    """Test a variant for leakage with no file, and name the lines that leak."""
+    """Test a variant for leakage and for constant time, with no file, and name the lines."""
     from ..analysis.leakage.verdicts import NO_LEAK
-    from ..evaluation.assessment import assess
+    from ..evaluation.assessment import assess, assess_constant_time
+    from ..evaluation.constant_time import CONSTANT_TIME
 
+    if constant_time:
+        if aside["window"]:
+            raise InputError("--constant-time takes no --window. Set code aside with --ignore.")
+        timing = assess_constant_time(
+            variant, setup=setup, ignore=aside["ignore"], inputs=rows, **inputs
+        )
+        return Reply.of(timing, failed=check and timing.verdict != CONSTANT_TIME)
+    if rows is not None:
+        raise InputError(
+            "--inputs goes with --constant-time. To test chosen inputs for leakage, give them to "
+            "`leakbench capture`, and its set to `leakbench tvla`."
+        )
     result = assess(
         variant,
         count,

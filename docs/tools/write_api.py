@@ -18,7 +18,7 @@ TOPICS = {
     "Sets of traces": ["TraceSet", "load", "save", "info", "plot_traces"],
     "Preprocessing": ["crop", "bandpass", "resample", "integrate", "align", "reject_outliers"],
     "Key recovery": ["cpa", "profile"],
-    "Leakage tests": ["tvla", "assess", "calibrate", "snr", "TTest"],
+    "Leakage tests": ["tvla", "assess", "assess_constant_time", "calibrate", "snr", "TTest"],
     "Judging a variant": ["evaluate", "regress", "cost", "experiment"],
     "Extending": [
         "register",

@@ -8,6 +8,7 @@ from ...analysis.display.result import RESULT_VERSION, Result
 from ...analysis.leakage.tvla_result import TvlaResult
 from ...analysis.leakage.verdicts import INCONCLUSIVE, LEAK, NO_LEAK
 from ...capture.plans import DECRYPT, ENCRYPT, SEMI_FIXED, SET_KEY
+from ..constant_time import ConstantTime
 from ..location.sites import SHOWN_SITES, LeakSite, sites_table
 
 _BEST_TO_WORST = (NO_LEAK, INCONCLUSIVE, LEAK)
@@ -37,6 +38,7 @@ class Assessment(Result):
             was to be tested with.
         set_aside: The code and the samples that the tests left out, as public.
         instructions_aside: For a pass: how many of those that compute the output lie there.
+        constant_time: The constant-time check, if it ran. It does not change the verdict.
     """
 
     plan: str
@@ -51,6 +53,7 @@ class Assessment(Result):
     tags: list[str] = field(default_factory=list, repr=False)
     set_aside: list[str] = field(default_factory=list, repr=False)
     instructions_aside: int = field(default=0, repr=False)
+    constant_time: ConstantTime | None = field(default=None, repr=False)
 
     @property
     def worst(self) -> TvlaResult:
@@ -101,6 +104,7 @@ class Assessment(Result):
             "operation": self.operation,
             "tags": self.tags,
             "set_aside": self.set_aside,
+            "constant_time": self.constant_time.to_json() if self.constant_time else None,
             "sites": [asdict(site) for site in self.sites],
             "controls": self.controls,
             "failed_control": self.failed_control,
@@ -125,6 +129,8 @@ class Assessment(Result):
             text += f"\n\n{scope_of(self)}"
         if self.set_aside and not self.not_covered:
             text += f"\n\n{_set_aside_sentence(self)}"
+        if self.constant_time:
+            text += f"\n\n{self.constant_time.headline}"
         return text
 
     def plot(self, ax: Any = None) -> Any:

@@ -8,16 +8,18 @@ from ...analysis.leakage.verdicts import LEAK, NO_LEAK
 from ...capture import Bench, InputKeywords, Inputs, Setup, campaign, check_count, with_same_window
 from ...capture.plans import DECRYPT, TAGS, TVLA_PLANS
 from ...ciphers import Cipher
-from ...common.errors import InputError
+from ...common.errors import BenchError, InputError
 from ...common.files import PathLike
 from ...common.spelling import option
 from ...firmware import Variant, get_variant
 from ...firmware.tools.symbols import symbol_table
+from ..constant_time import ConstantTime, check_constant_time
 from ..controls import CleanTest, Controls, DelayWatch, Window, run_controls
 from ..controls.coverage import what_is_set_aside
 from ..location.locating import locate
 from .result import Assessment, up_to
 from .streaming import streamed_test
+from .timing import function_names
 
 FIXED_VALUES = 4
 """One fixed value can hide a leak: a byte of weight 4 has the mean weight of a random byte. Each
@@ -38,6 +40,7 @@ def assess(
     seed: int = 0,
     ignore: str | Sequence[str] = (),
     window: tuple[int, int] | None = None,
+    constant_time: bool = True,
     **inputs: Unpack[InputKeywords],
 ) -> Assessment:
     """Test a variant for leakage, and name the source lines that leak.
@@ -67,6 +70,8 @@ def assess(
             the ciphertext. They are left out with all that they call, as is code between
             `LB_PUBLIC_BEGIN` and `LB_PUBLIC_END`.
         window: On any bench: the first sample to test, and the end.
+        constant_time: Whether to run `assess_constant_time` too, where the firmware is known. It
+            has a verdict of its own, and does not change this one.
         **inputs: `cipher`, `key`, `fixed`, `rng`, `message_bytes`, `associated_bytes`, `operation`
             and `tags`, as for `record`. Without `tags`, a decryption is tested with both kinds.
 
@@ -95,15 +100,8 @@ def assess(
         order=order,
         fixed_values=fixed_values,
         window=Window.of(window),
+        with_constant_time=constant_time,
     )
-
-
-def function_names(ignore: str | Sequence[str]) -> tuple[str, ...]:
-    """The functions that a user wants set aside, checked."""
-    names = [ignore] if isinstance(ignore, str) else ignore
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{option('ignore')} is {ignore!r}. Give the names of functions.")
-    return tuple(names)
 
 
 def _with_value_to_draw(inputs: Inputs, cipher: Cipher) -> Inputs:
@@ -123,6 +121,7 @@ def assess_inputs(
     fixed_values: int = FIXED_VALUES,
     judged_order: int = 1,
     window: Window | None = None,
+    with_constant_time: bool = False,
 ) -> Assessment:
     """`assess`, for callers that already hold their inputs as one value.
 
@@ -148,10 +147,13 @@ def assess_inputs(
     sites = []
     varied = ""
     set_aside = []
+    constant_time = None
     for seeded in rounds:
         with campaign(variant, setup, seeded) as running:
             [varied] = running.plan.varied
             set_aside = what_is_set_aside(running.bench, window)
+            if with_constant_time and not tests:
+                constant_time = _constant_time_on(running.bench)
             delays = DelayWatch()
             test = streamed_test(running, count, order, judged_order, window, delays)
             tests.append(test)
@@ -183,7 +185,21 @@ def assess_inputs(
         tags=tags,
         set_aside=set_aside,
         instructions_aside=controls.instructions_aside,
+        constant_time=constant_time,
     )
+
+
+def _constant_time_on(bench: Bench) -> ConstantTime | None:
+    """None if the bench's firmware is unknown, or is a board's that the emulator cannot run."""
+    image = bench.known_image
+    if image is None:
+        return None
+    try:
+        return check_constant_time(image, bench.plan)
+    except BenchError:
+        if bench.locates_leaks:
+            raise
+        return None
 
 
 def _notes_on_markers(bench: Bench, window: Window | None) -> list[str]:

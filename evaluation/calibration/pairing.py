@@ -9,13 +9,13 @@ from ...capture import Setup
 from ...capture.emulator.model import PowerModel, Timing
 from ...capture.inputs import Inputs
 from ...capture.plans import ENCRYPT
-from ...capture.setup import check_setup
+from ...capture.setup import check_setup, image_of
 from ...common import memory
 from ...common.arrays import Array, Batch
 from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.spelling import option
-from ...firmware import Image, Variant, compile_image, get_variant
+from ...firmware import Image, Variant, get_variant
 from ...firmware.tools.symbols import function_starts
 from ...traces import TraceSet
 from .activity import Activity, activity_of, input_fields, operation_cycles, retimed
@@ -87,14 +87,7 @@ def image_for(
         if isinstance(value, str) and getattr(setup, name) == getattr(Setup, name):
             setup = replace(setup, **{name: value})
     first_row = traces.read(0, 1, [name for name in sent_fields if name in traces])
-    image = compile_image(
-        variant,
-        board=setup.board,
-        cc=setup.cc,
-        opt=setup.opt,
-        protocol=setup.protocol,
-        cipher=Inputs(cipher=cipher_name, given=first_row).cipher_of(variant),
-    )
+    image = image_of(variant, setup, Inputs(cipher=cipher_name, given=first_row).cipher_of(variant))
     if traces.meta.get("image_sha256") not in (None, image.describe()["image_sha256"]):
         raise InputError(
             f"{variant.name} does not match the traces: {traces.name} records another image. Give "

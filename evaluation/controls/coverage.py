@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from ...capture import Bench
 from ...capture.plans import DECRYPT, ENCRYPT, SET_KEY, TAGS, Plan
+from ...capture.references.known_answers import check_known_answers
 from ...firmware import Image
 from ...firmware.tools.symbols import function_starts
 from ...traces.inspection import power_model_words
@@ -72,10 +73,9 @@ def _set_aside(test: CleanTest, flow: "Flow | None") -> list[str]:
 
 
 def _unchecked_outputs(bench: Bench) -> str:
-    facts = bench.describe()
-    if "known_answers" in facts:
+    if bench.known_image is not None and check_known_answers(bench.known_image):
         return "whether the outputs are right, beyond the code's own known answers"
-    if facts.get("outputs_checked_by") == "the emulator":
+    if bench.describe().get("outputs_checked_by") == "the emulator":
         return "whether the outputs are right: they were only checked against the emulator's"
     return "whether the outputs are right: with no cipher named, they were not checked"
 

@@ -13,9 +13,11 @@ from ...capture.emulator.model_files import bundled, get_model
 from ...capture.link.simpleserial import LinkError
 from ...capture.link.target import Target
 from ...capture.plans import DECRYPT, ENCRYPT, OPERATIONS, SET_KEY
+from ...capture.references.known_answers import check_known_answers
+from ...capture.setup import image_of
 from ...ciphers import Cipher
 from ...common.errors import BenchError
-from ...firmware import Image, Variant, compile_image
+from ...firmware import Image, Variant
 from ...firmware.tools.variant import BUNDLED_FOLDER
 from .record import Cost, Request, at_usual_length, lengths_for
 
@@ -48,7 +50,8 @@ def firmware_cost(
     variant: Variant, cipher: Cipher, setup: Setup, only: Request | None = None
 ) -> Cost:
     """Build firmware, and emulate it on random messages of each length, or on just one request."""
-    image = _build(variant, cipher, setup)
+    image = image_of(variant, setup, cipher)
+    check_known_answers(image)
     operations = _operations_to_try(variant, cipher) if only is None else [only.operation]
     with naming_the_line(image):
         meter = _Meter(variant, image, cipher, _metering_model(setup, image))
@@ -104,22 +107,15 @@ def _metering_model(setup: Setup, image: Image) -> PowerModel:
     return replace(bundled("basic"), timing=get_model(setup.power_model, image.board).timing)
 
 
-def _build(variant: Variant, cipher: Cipher, setup: Setup) -> Image:
-    return compile_image(
-        variant,
-        board=setup.board,
-        cc=setup.cc,
-        opt=setup.opt,
-        protocol=setup.protocol,
-        cipher=cipher,
-    )
-
-
 def _sizes_without_harness(image: Image, cipher: Cipher, setup: Setup) -> tuple[int, int | None]:
     """Bytes of flash and of static RAM, less those of an image whose cipher does nothing."""
     if image.variant.prebuilt:  # its harness is not ours, and cannot be built alone
         return len(image.flash), image.static_ram
-    harness = _build(Variant("empty", image.variant.ciphers, (_EMPTY_SOURCE,)), cipher, setup)
+    # With the same compiler, which may be the variant's own or have stood in for clang.
+    cc = image.variant.cc or ("gcc" if image.compiler.startswith("gcc") else None)
+    harness = image_of(
+        Variant("empty", image.variant.ciphers, (_EMPTY_SOURCE,), cc=cc), setup, cipher
+    )
     flash = _flash_without_name(image) - _flash_without_name(harness)
     assert image.static_ram is not None and harness.static_ram is not None  # both have an ELF
     return flash, image.static_ram - harness.static_ram

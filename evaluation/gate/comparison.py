@@ -81,6 +81,7 @@ def compare(
     """How a measurement differs from the baseline's, given how the check's terms have changed."""
     comparison = Comparison(failures=[], drift=[], notes=[])
     _compare_leakage(current, baseline, comparison)
+    _compare_constant_time(current, baseline, comparison)
     _compare_attacks(current, baseline, changes, comparison)
     _compare_builds(current, baseline, comparison)
     return comparison
@@ -95,6 +96,15 @@ def _compare_leakage(current: Measurement, baseline: Measurement, into: Comparis
         into.drift.append(
             f"More is set aside: {current.instructions_aside:,} instructions that compute the "
             f"output, and {aside_before:,} in the baseline. Check that all of them are public."
+        )
+
+
+def _compare_constant_time(current: Measurement, baseline: Measurement, into: Comparison) -> None:
+    aside_before = baseline.pieces_aside or 0
+    if baseline.constant_time and (current.pieces_aside or 0) > aside_before:
+        into.drift.append(
+            f"More is set aside from the constant-time check: {current.pieces_aside} pieces of "
+            f"code, and {aside_before} in the baseline. Check that all of them are public."
         )
 
 

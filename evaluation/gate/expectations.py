@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ...analysis.leakage.verdicts import LEAK, NO_LEAK
 from ..assessment import Assessment, headline_with_groups
+from ..constant_time import CONSTANT_TIME, NOT_CONSTANT_TIME, ConstantTime
 from ..runs import Runs
 from .measurement import Evidence
 from .suite import Expectations
@@ -14,6 +15,8 @@ def broken_expectations(expects: Expectations, evidence: Evidence) -> list[str]:
     failures = list(_judge_cycles(expects, evidence.cost.cycles))
     if evidence.assessment is not None:
         failures.extend(_judge_leakage(expects, evidence.assessment))
+    if evidence.constant_time is not None:
+        failures.extend(_judge_constant_time(expects, evidence.constant_time))
     if evidence.survival is not None and evidence.survival.failure:
         failures.append(evidence.survival.failure)
     failures.extend(_judge_fall(expects, evidence.measurement.runs))
@@ -31,6 +34,16 @@ def _judge_leakage(expects: Expectations, assessment: Assessment) -> Iterator[st
         yield headline_with_groups(assessment)
     if expects.must_leak_in and assessment.verdict != LEAK:
         yield f"This control must leak. {headline_with_groups(assessment)}"
+
+
+def _judge_constant_time(expects: Expectations, found: ConstantTime) -> Iterator[str]:
+    if expects.constant_time and found.verdict != CONSTANT_TIME:
+        yield found.headline
+    if not expects.constant_time and found.verdict != NOT_CONSTANT_TIME:
+        yield (
+            f"With constant_time = false, this is a control that must not be constant in time. "
+            f"{found.headline}"
+        )
 
 
 def _judge_fall(expects: Expectations, runs: Runs) -> Iterator[str]:

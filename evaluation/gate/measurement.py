@@ -6,10 +6,15 @@ from ...analysis.leakage.verdicts import NO_LEAK
 from ...analysis.recovery.cpa_result import CpaResult
 from ...capture import Inputs
 from ...capture.benches import takes_setting
+from ...capture.emulator.flow.marks import set_aside
 from ...capture.emulator.model_files import get_model, label_of
+from ...capture.plans import DECRYPT
+from ...capture.setup import image_of
 from ...common.errors import InputError
 from ...firmware.tools.board import DEFAULT_BOARD, get_board
-from ..assessment import Assessment, assess_inputs
+from ...traces.input_rows import read_inputs
+from ..assessment import Assessment, assess_inputs, constant_time_of
+from ..constant_time import CONSTANT_TIME, ConstantTime
 from ..cost.footprint import measure_cost
 from ..cost.record import USUAL_LENGTH, Cost, Request
 from ..runs import Runs
@@ -48,6 +53,8 @@ class Measurement:
         power_model: The emulator's. None on any other bench, and in a baseline of version 1.
         timed_bytes: The length of the message behind `cycles`, if that is not 16.
         instructions_aside: How many of those that compute the output a clean test set aside.
+        constant_time: The verdict of the constant-time check, if the check expects one.
+        pieces_aside: The functions and marked stretches of code that this check set aside.
     """
 
     toolchain: str
@@ -64,6 +71,8 @@ class Measurement:
     power_model: str | None = None
     timed_bytes: int | None = None
     instructions_aside: int | None = None
+    constant_time: str | None = None
+    pieces_aside: int | None = None
 
     @property
     def runs(self) -> Runs:
@@ -96,6 +105,7 @@ class Evidence:
     assessment: Assessment | None
     attempts: Attempts | None
     survival: Survival | None
+    constant_time: ConstantTime | None = None
 
     @property
     def attack(self) -> CpaResult | None:
@@ -119,14 +129,28 @@ class Evidence:
         """Sentences on why finding no leak, or no key, can be trusted."""
         controls = self.assessment.controls if self.assessment else []
         grounds = self.survival.grounds if self.survival else []
+        timing = self._constant_time_pass
+        if timing is not None:
+            grounds = [*grounds, timing.headline]
         return list(dict.fromkeys(controls + grounds))
 
     @property
     def not_covered(self) -> list[str]:
-        """What a pass of `no_leak_in` or `survives` says nothing about."""
+        """What a pass of `no_leak_in`, `survives` or `constant_time` says nothing about."""
         by_test = self.assessment.not_covered if self.assessment else []
         by_attacks = self.survival.not_covered if self.survival else []
-        return list(dict.fromkeys(by_test + by_attacks))
+        entries = by_test + by_attacks
+        timing = self._constant_time_pass
+        if timing is not None and entries:
+            entries.append(f"for constant time: {', '.join(timing.not_covered)}")
+        elif timing is not None:
+            entries = timing.not_covered
+        return list(dict.fromkeys(entries))
+
+    @property
+    def _constant_time_pass(self) -> ConstantTime | None:
+        holds = self.constant_time is not None and self.constant_time.verdict == CONSTANT_TIME
+        return self.constant_time if holds else None
 
     @property
     def measurement(self) -> Measurement:
@@ -148,6 +172,12 @@ class Evidence:
                 leak_traces=test.traces,
                 max_t=round(max(finding.max_t for finding in test.orders), 1),
                 instructions_aside=self.assessment.instructions_aside or None,
+            )
+        if self.constant_time is not None:
+            measurement = replace(
+                measurement,
+                constant_time=self.constant_time.verdict,
+                pieces_aside=_count_pieces_aside(self.check) or None,
             )
         if self.attack is not None:
             runs = Runs.of(self.attack)
@@ -182,8 +212,27 @@ def gather_evidence(check: Check, seed: int) -> Evidence:
     if attempts is not None and check.expects.survives:
         survival = judge_survival(check, inputs, attempts, assessment)
     return Evidence(
-        check=check, cost=cost, assessment=assessment, attempts=attempts, survival=survival
+        check=check,
+        cost=cost,
+        assessment=assessment,
+        attempts=attempts,
+        survival=survival,
+        constant_time=_check_constant_time(check, inputs),
     )
+
+
+def _check_constant_time(check: Check, inputs: Inputs) -> ConstantTime | None:
+    if check.expects.constant_time is None:
+        return None
+    inputs = replace(inputs, set_aside=check.ignored)
+    if check.rows is not None:
+        inputs = replace(inputs, given=read_inputs(check.rows, inputs.operation == DECRYPT))
+    return constant_time_of(check.variant, check.setup, inputs)
+
+
+def _count_pieces_aside(check: Check) -> int:
+    image = image_of(check.variant, check.setup, check.inputs.cipher_of(check.variant))
+    return len(set_aside(image, check.ignored).names)
 
 
 def _timed_bytes(check: Check) -> int:

@@ -179,6 +179,7 @@ def _outcome(evidence: Evidence, comparison: Comparison, strict: bool) -> Outcom
         attack=evidence.attack,
         grounds=[] if failures else evidence.grounds,
         not_covered=[] if failures else evidence.not_covered,
+        constant_time=evidence.constant_time,
     )
 
 

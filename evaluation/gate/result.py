@@ -9,6 +9,7 @@ from ...analysis.display.tables import table
 from ...analysis.recovery.cpa_result import CpaResult
 from ...common.files import PathLike
 from ..assessment import Assessment
+from ..constant_time import ConstantTime
 from ..report import junit, markdown
 from ..report.cost_plot import CostPoint, plot_against_cycles
 from ..report.output import write_folder
@@ -39,6 +40,7 @@ class Outcome:
         attack: The strongest attack, if the check expects `survives` or `falls_in`.
         grounds: Why a pass of `no_leak_in` or `survives` can be trusted: the controls that held.
         not_covered: What such a pass says nothing about.
+        constant_time: The constant-time check, if the check expects `constant_time`.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Outcome:
     attack: CpaResult | None = field(repr=False)
     grounds: list[str] = field(default_factory=list, repr=False)
     not_covered: list[str] = field(default_factory=list, repr=False)
+    constant_time: ConstantTime | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -195,10 +198,12 @@ def _as_row(outcome: Outcome) -> _Row:
 
 def _leakage_text(measurement: Measurement) -> str:
     if not measurement.leak:
-        return "-"
+        return measurement.constant_time or "-"
     text = f"{measurement.leak} in {measurement.leak_traces:,}"
     if "order" in measurement.asked:
         text += f", up to order {measurement.asked['order']}"
+    if measurement.constant_time:
+        text += f"; {measurement.constant_time}"
     return text
 
 
@@ -215,12 +220,16 @@ def _details(outcome: Outcome) -> str:
     lines = list(outcome.failures)
     if outcome.failures and outcome.assessment and outcome.assessment.sites:
         lines.append(outcome.assessment.sites_table(_SHOWN_SITES))
+    if outcome.failures and outcome.constant_time and outcome.constant_time.findings:
+        _, _, below_headline = str(outcome.constant_time).partition("\n")
+        lines.append(below_headline.strip())
     lines.extend(_remarks(outcome))
     return "\n".join(lines)
 
 
 def _as_json(outcome: Outcome) -> dict[str, Any]:
     sites = outcome.assessment.sites if outcome.assessment else []
+    findings = outcome.constant_time.findings if outcome.constant_time else []
     return {
         "name": outcome.name,
         "passed": not outcome.failures,
@@ -232,6 +241,7 @@ def _as_json(outcome: Outcome) -> dict[str, Any]:
         **asdict(outcome.measurement),
         "traces_to_disclosure": outcome.measurement.typical,
         "sites": [asdict(site) for site in sites],
+        "timing_findings": [asdict(finding) for finding in findings],
     }
 
 

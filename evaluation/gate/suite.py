@@ -1,6 +1,5 @@
 """A regression suite: the TOML file, expanded into one check for each build."""
 
-import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -15,9 +14,9 @@ from ...common.errors import InputError, choose, unknown
 from ...common.settings import Number, Texts, as_list, checked_values, parse, read_toml
 from ...firmware import VARIANTS, Variant, get_board, get_variant
 from ...firmware.tools.board import DEFAULT_BOARD
-from ...firmware.tools.toolchain import COMPILERS, OPTIMISATIONS
 from ..assessment import FIXED_VALUES
 from ..controls import Window
+from .builds import BuildKeys, builds_of
 from .terms import DEFAULTS, KEYS_IN_NAME, Terms, distinct_names
 
 SUITE_VERSION = 1
@@ -38,6 +37,8 @@ class Expectations:
         survives: Every attack needs more traces than this, for a reason that `survival.py` accepts.
         falls_in: The strongest attack needs at most this many. This too makes it a control.
         max_cycles: One operation takes at most so many cycles.
+        constant_time: True if no secret may decide a branch, an address or a count of cycles. False
+            if one must be found to, which makes the check a control.
     """
 
     no_leak_in: int | None = None
@@ -45,6 +46,7 @@ class Expectations:
     survives: int | None = None
     falls_in: int | None = None
     max_cycles: int | None = None
+    constant_time: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Check:
         terms: All that it asks, as the baseline records it.
         ignored: The functions that its tests set aside. Attacks see them.
         window: The samples that its leakage tests look at, if not all.
+        rows: A file of further inputs for the constant-time check.
     """
 
     name: str
@@ -72,6 +75,7 @@ class Check:
     terms: Terms
     ignored: tuple[str, ...] = ()
     window: Window | None = None
+    rows: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -120,12 +124,10 @@ class _BenchKeys:
 
 
 @dataclass(frozen=True)
-class _CheckKeys(_BenchKeys, Expectations):
+class _CheckKeys(BuildKeys, _BenchKeys, Expectations):
     """All the keys of a [[check]], and of [defaults]."""
 
     variant: Texts | None = None
-    cc: Texts = "clang"
-    opt: Texts = "O2"
     plans: Texts = "tvla-key"
     fixed_values: int = FIXED_VALUES
     order: int = 1
@@ -137,6 +139,7 @@ class _CheckKeys(_BenchKeys, Expectations):
     tags: str | None = None
     ignore: str | list[str] | None = None
     window: list[int] | None = None
+    inputs: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,9 +203,6 @@ def _with_unique_names(checks: list[Check]) -> list[Check]:
 def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
     """A check for each combination of a table's variants, compilers and optimisation levels."""
     expects = _expectations(keys, where)
-    compilers = _choices(as_list(keys.cc), COMPILERS, f"cc in {where}:")
-    levels = [level.lstrip("-") for level in as_list(keys.opt)]
-    levels = _choices(levels, OPTIMISATIONS, f"opt in {where}:")
     plans = _choices(as_list(keys.plans), TVLA_PLANS, f"plans in {where}:")
     setup = _setup(keys, folder)
     inputs = _inputs(keys, where)
@@ -210,13 +210,13 @@ def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
 
     for variant_name in as_list(keys.variant):
         variant = _find_variant(variant_name, folder, keys.cipher)
-        for build_words, build_setup in _builds(variant, setup, compilers, levels):
-            build = " ".join([variant.name, *build_words])
+        for each in builds_of(variant, setup, keys, folder, where):
+            build = " ".join([variant.name, *each.words])
             subject = {"build": build, "variant": Path(variant_name).as_posix()}
             yield Check(
                 name=" ".join([build, *details]),
-                variant=variant,
-                setup=build_setup,
+                variant=each.variant,
+                setup=each.setup,
                 inputs=inputs,
                 plans=plans,
                 fixed_values=keys.fixed_values,
@@ -225,6 +225,7 @@ def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
                 terms=subject | _terms(keys, expects, variant),
                 ignored=tuple(as_list(keys.ignore)),
                 window=Window.of(keys.window),
+                rows=None if keys.inputs is None else folder / keys.inputs,
             )
 
 
@@ -237,6 +238,10 @@ def _terms(keys: _CheckKeys, expects: Expectations, variant: Variant) -> Terms:
         terms["plans"] = sorted(set(as_list(keys.plans)))
     if expects.no_leak_in or expects.must_leak_in or expects.survives:
         terms |= _given(keys, ["fixed_values", "order"])
+    if expects.constant_time is not None:
+        terms |= _given(keys, ["inputs"])
+    if not (variant.hardware or variant.prebuilt):
+        terms |= _given(keys, ["cflags", "ldflags", "libraries"])
     if keys.operation == DECRYPT:
         terms |= _given(keys, ["tags"])
     if keys.ignore:
@@ -247,19 +252,6 @@ def _terms(keys: _CheckKeys, expects: Expectations, variant: Variant) -> Terms:
     return json.loads(json.dumps(terms, default=str))  # as a baseline would give them back
 
 
-def _builds(
-    variant: Variant, setup: Setup, compilers: list[str], levels: list[str]
-) -> Iterator[tuple[list[str], Setup]]:
-    """The words that name each build of a variant, and its setup."""
-    if variant.hardware or variant.prebuilt:  # nothing is compiled
-        yield [], setup
-        return
-    if setup.board is not None:
-        get_board(setup.board)  # so that a mistyped board fails before any check has run
-    for compiler, level in itertools.product(compilers, levels):
-        yield [compiler, level], replace(setup, cc=compiler, opt=level)
-
-
 def _given(keys: _CheckKeys, names: Iterable[str]) -> dict[str, Any]:
     """Those of the named keys that the suite gives."""
     return {name: getattr(keys, name) for name in names if getattr(keys, name) is not None}
@@ -267,18 +259,21 @@ def _given(keys: _CheckKeys, names: Iterable[str]) -> dict[str, Any]:
 
 def _expectations(keys: _CheckKeys, where: str) -> Expectations:
     names = [each.name for each in fields(Expectations)]
-    counts = _given(keys, names)
-    if keys.variant is None or not counts:
+    expected = _given(keys, names)
+    counts = [count for name, count in expected.items() if name != "constant_time"]
+    if keys.variant is None or not expected:
         raise InputError(f"{where} needs a variant and at least one of: {', '.join(names)}.")
-    if min(counts.values()) < 1 or keys.fixed_values < 1:
+    if min(counts, default=1) < 1 or keys.fixed_values < 1:
         raise InputError(f"In {where}, counts must be positive.")
     if keys.order not in _ORDERS:
         raise InputError(f"In {where}, order is {keys.order}. The t-test has orders 1, 2 and 3.")
     if keys.no_leak_in and keys.must_leak_in:
         raise InputError(f"In {where}, no_leak_in excludes must_leak_in. Keep one of them.")
+    if keys.inputs is not None and keys.constant_time is None:
+        raise InputError(f"In {where}, inputs is only for constant_time. Leave it out.")
     if keys.operation == SET_KEY and (keys.survives or keys.falls_in):
         raise InputError(f"In {where}, no attack applies to {SET_KEY}. Use no_leak_in.")
-    return Expectations(**counts)
+    return Expectations(**expected)
 
 
 def _choices(values: list[str], known: Iterable[str], what: str) -> list[str]:

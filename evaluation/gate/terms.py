@@ -29,7 +29,7 @@ SUBJECT_KEYS = ("build", "cipher", "board", "bench", "rng", "power_model", "oper
 """Checks that differ in any of these measure different things, and are never compared."""
 DEFAULTS: Terms = {"noise": 1, "nets": "all", "rng": "on", "order": 1, "associated_bytes": 0}
 
-_MORE_IS_STRICTER = ("no_leak_in", "survives")
+_MORE_IS_STRICTER = ("no_leak_in", "survives", "constant_time")
 _LESS_IS_STRICTER = ("must_leak_in", "falls_in", "max_cycles")
 EXPECTATION_KEYS = (*_MORE_IS_STRICTER, *_LESS_IS_STRICTER)
 
@@ -119,7 +119,7 @@ def _is_weaker(key: str, old: Any, new: Any, terms: Terms) -> bool:
         return new < old if key in _MORE_IS_STRICTER else new > old
     # A control passes more easily on a bench that sees more. One that sees less makes it a control
     # of something else. So no change of its settings goes unremarked.
-    if not any(name in terms for name in _MORE_IS_STRICTER):
+    if not any(terms.get(name) for name in _MORE_IS_STRICTER):
         return True
     if key in _TEST_KEYS and "must_leak_in" in terms:
         return True

@@ -17,7 +17,7 @@ from ...common.errors import BenchError, choose
 from ...common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
 from .compiling import flags
-from .compiling.dependencies import digest, with_includes
+from .compiling.dependencies import digest, miscased_headers, with_includes
 from .compiling.library import c_library, library_files
 from .compiling.linking import flags_that_pull, link, linker_script
 from .compiling.objects import (
@@ -201,12 +201,17 @@ class _Build:
         return [folder.absolute() for folder in self.variant.include]
 
     @cached_property
+    def _searched_folders(self) -> list[Path]:
+        """All those in which the compiler may find a file for the variant."""
+        in_flags = flags.paths_of(self.variant.cflags, flags.INCLUDE_FOLDER_OPTIONS)
+        of_sources = dict.fromkeys(source.parent for source in self._sources)
+        return [*self._include_folders, *in_flags, *of_sources, HEADERS, C_HEADERS]
+
+    @cached_property
     def _variants_files(self) -> list[Path]:
         """Its sources, and all that they could include."""
-        cflags = self.variant.cflags
-        folders = self._include_folders + flags.paths_of(cflags, flags.INCLUDE_FOLDER_OPTIONS)
-        folders += [*dict.fromkeys(source.parent for source in self._sources), HEADERS, C_HEADERS]
-        forced_names = flags.paths_of(cflags, flags.INCLUDE_FILE_OPTIONS)
+        folders = self._searched_folders
+        forced_names = flags.paths_of(self.variant.cflags, flags.INCLUDE_FILE_OPTIONS)
         forced = dict.fromkeys(folder / name for name in forced_names for folder in folders)
         found = [path for path in forced if path.is_file()]
         return with_includes([*self._sources, *self._glue_sources, *found], folders)
@@ -228,11 +233,14 @@ class _Build:
         """The harness is the same at every level, so only the variant's code differs."""
         return ["-Os", *self.size_flags, *_board_flags(self.board, self.protocol)]
 
-    def _variant_jobs(self) -> list[Job]:
+    def _variant_jobs(self, scratch: Path) -> list[Job]:
         variant = self.variant
         shared = [f"-{self.opt}", *self.size_flags, *define_flags(variant.defines)]
         shared += [flag for flag in variant.cflags if not flag.startswith("-O")]
         shared += include_flags(self._include_folders)
+        for name, header in miscased_headers(self._variants_files, self._searched_folders).items():
+            (scratch / name).write_text(f'#include "{header}"\n')
+            shared += ["-idirafter", str(scratch)]
         jobs = []
         for number, source in enumerate(self._sources):
             # The assembler's .include does not look beside the file, nor does #include <...>.
@@ -253,7 +261,7 @@ class _Build:
         variant = self.variant
         inputs = [
             *flags_that_pull(self._linked_files),
-            *compile_objects(toolchain, self._variant_jobs(), folder / "variant"),
+            *compile_objects(toolchain, self._variant_jobs(folder), folder / "variant"),
             # Before the harness, so that a library's memcpy takes the place of ours.
             *self._libraries,
             *compile_objects(toolchain, self._harness_jobs(), folder / "harness"),

@@ -27,19 +27,35 @@ def with_includes(sources: Sequence[Path], folders: Sequence[Path]) -> list[Path
     files = list(sources)
     tried = set()
     for path in files:  # the list grows, so that included files are searched in their turn
-        for candidate in _could_include(path, [path.parent, *folders]):
+        candidates = _could_include(path, [path.parent, *folders])
+        for candidate in [*candidates, *miscased_headers([path], folders).values()]:
             if candidate not in tried and candidate.is_file() and candidate.resolve() not in files:
                 files.append(candidate.resolve())
             tried.add(candidate)
     return files
 
 
+def miscased_headers(files: Sequence[Path], folders: Sequence[Path]) -> dict[str, Path]:
+    """Headers beside a file that it includes in the wrong case, which Windows and macOS allow."""
+    headers = {}
+    for path in files:
+        for name in _included_names(path.read_bytes()):
+            if not any((folder / name).is_file() for folder in [path.parent, *folders]):
+                beside = (file for file in path.parent.iterdir() if file.is_file())
+                headers |= {name: file for file in beside if file.name.lower() == name.lower()}
+    return headers
+
+
+def _included_names(text: bytes) -> list[str]:
+    return [name.decode(errors="replace") for name in _INCLUDE_BY_NAME.findall(text)]
+
+
 def _could_include(path: Path, folders: list[Path]) -> list[Path]:
     """The paths at which a compiler could look for what this file includes."""
     text = path.read_bytes()
     candidates = []
-    for name in _INCLUDE_BY_NAME.findall(text):
-        candidates += [folder / name.decode(errors="replace") for folder in folders]
+    for name in _included_names(text):
+        candidates += [folder / name for folder in folders]
     if _INCLUDE_BY_MACRO.search(text):  # a macro could name any file
         for folder in folders:
             inside = folder.rglob("*")

@@ -49,3 +49,9 @@ SILENT(size_t fwrite(const void *data, size_t size, size_t count, FILE *file), c
 SILENT(void perror(const char *text), )
 SILENT(int fflush(FILE *file), 0)
 SILENT(int fclose(FILE *file), 0)
+
+/* A library with unwinding tables names these, and would take in libgcc's whole unwinder. Nothing
+ * throws, so they never run. */
+SILENT(void __aeabi_unwind_cpp_pr0(void), )
+SILENT(void __aeabi_unwind_cpp_pr1(void), )
+SILENT(void __aeabi_unwind_cpp_pr2(void), )

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...ciphers import Cipher, get_cipher
 from ...common import progress
-from ...common.errors import BenchError, choose
+from ...common.errors import BenchError, InputError, choose
 from ...common.files import building, cache_folder
 from .board import DEFAULT_BOARD, Board, get_board
 from .compiling import flags
@@ -47,6 +47,7 @@ _EMPTY_SOURCE = BUNDLED_FOLDER / "empty.c"
 _GLUE_FLAGS = ("-std=gnu11", "-w", "-fno-lto")
 """They undo the user's. With -flto, the glue's constants could specialise the code under test."""
 
+_CHIPS_WITH_AN_FPU = ("STM32F303", "STM32F405")
 _LONGEST_SELECTABLE_KEY = 32
 _IDENTITY_LIMIT = 56
 """An image's identity must fit one reply: REPLY_LIMIT in the harness's main.c."""
@@ -98,7 +99,7 @@ def compile_harness(image: Image, cipher: Cipher) -> Image:
         name="empty",
         ciphers=image.variant.ciphers,
         sources=(_EMPTY_SOURCE,),
-        cflags=flags.floating_point_flags(image.variant.cflags),
+        cflags=(f"-mfloat-abi={flags.float_abi_in(image.variant.cflags)}",),
     )
     sizes = _size_flags(image.variant, cipher)
     return _Build(empty, image.board, image.cc, image.opt, image.protocol, sizes).image()
@@ -181,8 +182,13 @@ class _Build:
 
     @cached_property
     def _toolchain(self) -> Toolchain:
-        shared_flags = flags.floating_point_flags(self.variant.cflags)
-        return get_toolchain(self.cc, self.board.cpu).with_flags(shared_flags)
+        float_abi = flags.float_abi_in(self.variant.cflags)
+        if float_abi != "soft" and self.board.chip not in _CHIPS_WITH_AN_FPU:
+            raise InputError(
+                f"{self.variant.name} is built with -mfloat-abi={float_abi}, and {self.board.name} "
+                "has no FPU. Drop that flag, or choose a board with an STM32F3 or F4."
+            )
+        return get_toolchain(self.cc, self.board.cpu, float_abi)
 
     @cached_property
     def _sources(self) -> list[Path]:
@@ -236,7 +242,7 @@ class _Build:
     def _variant_jobs(self, scratch: Path) -> list[Job]:
         variant = self.variant
         shared = [f"-{self.opt}", *self.size_flags, *define_flags(variant.defines)]
-        shared += [flag for flag in variant.cflags if not flag.startswith("-O")]
+        shared += flags.for_sources_alone(variant.cflags)
         shared += include_flags(self._include_folders)
         for name, header in miscased_headers(self._variants_files, self._searched_folders).items():
             (scratch / name).write_text(f'#include "{header}"\n')

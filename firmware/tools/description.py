@@ -73,7 +73,7 @@ def read_description(path: Path, cipher: str | None = None) -> Variant:
 def _described(keys: Description, path: Path, sources: list[Path], cipher: str | None) -> Variant:
     """The variant with these keys and sources, which was given as `path`."""
     folder = path.parent
-    settings = build_settings(
+    fields = build_settings(
         folder,
         str(path),
         cflags=keys.cflags,
@@ -94,7 +94,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
         include=tuple(folder / name for name in as_list(keys.include)),
         countermeasures=tuple(as_list(keys.countermeasures)),
         top=keys.top,
-        **settings,
+        **fields,
     )
     if keys.function is not None:
         if keys.interface is not None:

@@ -20,6 +20,8 @@ from .compiling.advice import OVER_THE_LIMIT, advice_on
 
 OPTIMISATIONS = ("O0", "O1", "O2", "O3", "Os", "Oz", "Og", "Ofast")
 GCC_COMMAND = "arm-none-eabi-gcc"
+FPU = "fpv4-sp-d16"
+"""That of the Cortex-M4, the only one on any board."""
 
 _SHOWN_LINES = 30
 """How much of a failed tool's output is quoted: a few errors' worth, and about one screen."""
@@ -53,6 +55,7 @@ class Toolchain:
         linker: The start of every command that links.
         link_flags: The flags of each way to link. The next way is tried only if the compiler's
             runtime library was missing from the last.
+        float_abi: How it passes floating-point numbers: `soft`, or with the FPU `softfp` or `hard`.
         is_zig: Whether it is the clang inside Zig, which spells some flags in its own way.
     """
 
@@ -60,6 +63,7 @@ class Toolchain:
     command: tuple[str, ...]
     linker: tuple[str, ...]
     link_flags: tuple[tuple[str, ...], ...]
+    float_abi: str
     is_zig: bool = False
 
     def spelled(self, flags: Sequence[str]) -> list[str]:
@@ -69,14 +73,10 @@ class Toolchain:
         spelled = []
         for flag in flags:
             if flag.startswith("-mcpu="):
-                spelled.append(_zig_cpu(flag.removeprefix("-mcpu=")))
+                spelled.append(_zig_cpu(flag.removeprefix("-mcpu="), self.float_abi))
             elif flag not in _GOES_WITHOUT_SAYING:
                 spelled += _LEVELS_IN_ZIG.get(flag, [flag])
         return spelled
-
-    def with_flags(self, flags: tuple[str, ...]) -> "Toolchain":
-        """The same compiler, with these flags for all that it compiles and links."""
-        return replace(self, command=self.command + flags, linker=self.linker + flags)
 
 
 def build_option(keyword: str, value: str | None = None) -> str:
@@ -101,13 +101,22 @@ def zig() -> str:
     return str(Path(spec.origin).with_name("zig"))
 
 
-def _zig_cpu(cpu: str) -> str:
-    return "-mcpu=" + cpu.replace("-", "_")
+def _zig_cpu(cpu: str, float_abi: str) -> str:
+    """Zig takes -mfpu, but goes on passing numbers in the core's registers unless it has this."""
+    features = "" if float_abi == "soft" else "+vfp4d16sp-soft_float"
+    return "-mcpu=" + cpu.replace("-", "_") + features
 
 
-def _clang(cpu: str) -> Toolchain:
-    target = ("-target", "thumb-freestanding-eabi", _zig_cpu(cpu))
-    command = (zig(), "cc", *target, "-fno-sanitize=all")
+def _float_flags(float_abi: str) -> tuple[str, ...]:
+    if float_abi == "soft":
+        return ("-mfloat-abi=soft",)
+    return (f"-mfloat-abi={float_abi}", f"-mfpu={FPU}")
+
+
+def _clang(cpu: str, float_abi: str) -> Toolchain:
+    abi = "eabihf" if float_abi == "hard" else "eabi"
+    target = ("-target", f"thumb-freestanding-{abi}", _zig_cpu(cpu, float_abi))
+    command = (zig(), "cc", *target, *_float_flags(float_abi), "-fno-sanitize=all")
     without_runtime = ("-nostdlib",)
     with_runtime = ()
     return Toolchain(
@@ -116,37 +125,48 @@ def _clang(cpu: str) -> Toolchain:
         linker=command,
         # Zig takes seconds to build its runtime library, which few images need.
         link_flags=(without_runtime, with_runtime),
+        float_abi=float_abi,
         is_zig=True,
     )
 
 
-def _gcc(cpu: str) -> Toolchain:
+def _gcc(cpu: str, float_abi: str) -> Toolchain:
     gcc = shutil.which(GCC_COMMAND)
     if gcc is None:
         raise BenchError(
             f"{GCC_COMMAND} is not on PATH. Install it (Debian: apt install gcc-arm-none-eabi), "
             f"or use {build_option('cc', 'clang')}."
         )
-    return _gcc_at(gcc, cpu)
+    return _gcc_at(gcc, cpu, float_abi)
 
 
-def _gcc_at(gcc: str, cpu: str) -> Toolchain:
+def _gcc_at(gcc: str, cpu: str, float_abi: str) -> Toolchain:
     version = run_tool([gcc, "-dumpversion"], "asking gcc for its version").strip()
-    command = (gcc, "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft")
+    command = (gcc, "-mthumb", f"-mcpu={cpu}", *_float_flags(float_abi))
     with_runtime = ("-nostdlib", "-lgcc")
-    return Toolchain(f"gcc {version}", command, linker=command, link_flags=(with_runtime,))
+    return Toolchain(
+        f"gcc {version}", command, linker=command, link_flags=(with_runtime,), float_abi=float_abi
+    )
 
 
-def _compiler_at(program: str, cpu: str) -> Toolchain:
+def _compiler_at(program: str, cpu: str, float_abi: str) -> Toolchain:
     """A gcc or a clang of the user's. Such a clang seldom comes with a linker, so Zig links."""
     greeting = run_tool([program, "--version"], f"asking {program} for its version")
     if clang := re.search(r"clang version (\S+)", greeting):
-        command = (program, "--target=arm-none-eabi", "-mthumb", f"-mcpu={cpu}", "-mfloat-abi=soft")
-        return replace(_clang(cpu), version=f"clang {clang[1]}", command=command, is_zig=False)
+        command = (
+            program,
+            "--target=arm-none-eabi",
+            "-mthumb",
+            f"-mcpu={cpu}",
+            *_float_flags(float_abi),
+        )
+        return replace(
+            _clang(cpu, float_abi), version=f"clang {clang[1]}", command=command, is_zig=False
+        )
     if "Free Software Foundation" in greeting:
         machine = run_tool([program, "-dumpmachine"], f"asking {program} for its target")
         if machine.startswith("arm"):
-            return _gcc_at(program, cpu)
+            return _gcc_at(program, cpu, float_abi)
     raise InputError(
         f"{program} is neither clang nor a gcc for Arm. Name one such as {GCC_COMMAND}. For any "
         "other compiler, give its output under libraries, or as a ready image."
@@ -157,12 +177,12 @@ COMPILERS = {"clang": _clang, "gcc": _gcc}
 
 
 @cache
-def get_toolchain(name: str, cpu: str) -> Toolchain:
+def get_toolchain(name: str, cpu: str, float_abi: str = "soft") -> Toolchain:
     """`clang`, `gcc`, or the compiler with this path or command, for a core such as `cortex-m4`."""
     if name in COMPILERS:
-        return COMPILERS[name](cpu)
+        return COMPILERS[name](cpu, float_abi)
     if program := shutil.which(name):
-        return _compiler_at(str(Path(program).absolute()), cpu)
+        return _compiler_at(str(Path(program).absolute()), cpu, float_abi)
     if "/" in name:
         raise InputError(f"There is no compiler at {name}. Give the path of the program itself.")
     raise InputError(f"{unknown('compiler', name, COMPILERS)} Or give a compiler's path.")

@@ -3,6 +3,10 @@
 import re
 
 OVER_THE_LIMIT = "A file outgrew the limit on its size. Raise that (ulimit -f), then try again."
+MIXED_FLOATING_POINT = (
+    "The code and a library pass floating-point numbers in different ways. For a hard-float "
+    'library, give cflags = "-mfloat-abi=hard -mfpu=fpv4-sp-d16"; for any other, drop those.'
+)
 
 _DUPLICATE = r"(duplicate symbol|multiple definition of).{1,3}"
 _UNDEFINED = r"undefined (hidden )?(symbol|reference to).{1,3}"
@@ -13,12 +17,9 @@ _NEEDS_A_LIBM = r"(sqrt|pow|fmod|exp|log|log2|log10|sin|cos)f?\b"
 _ADVICE = {
     r"File too large|FileTooBig|File size limit": OVER_THE_LIMIT,
     r"No space left|NoSpaceLeft|[Dd]isk ?[Qq]uota": "Make room on the disk, then try again.",
-    r"VFP register arguments|Tag_ABI_VFP_args": (
-        "The code and a library pass floating-point numbers in different ways. For a hard-float "
-        'library, give cflags = "-mfloat-abi=hard -mfpu=fpv4-sp-d16"; for any other, drop those.'
-    ),
+    r"VFP register arguments|Tag_ABI_VFP_args": MIXED_FLOATING_POINT,
     r"file (format not recognized|in wrong format)|is incompatible with|unknown file type"
-    r"|neither ET_REL|not an ELF": (
+    r"|neither ET_REL|not an ELF|unexpected token in LD script": (
         "A library is not for Cortex-M, or is another compiler's output under -flto. Rebuild it."
     ),
     _DUPLICATE + r"main\b": "The harness has main: remove yours, or leave its file out of sources.",
@@ -41,7 +42,7 @@ _ADVICE = {
         "Name the folder that holds it, under include in a variant.toml. docs/building.md lists "
         "the headers of our C library."
     ),
-    r"[Uu]nknown (Clang option|argument|CPU)|unrecognized (command.line )?option"
+    r"[Uu]nknown ([Cc]lang option|argument|CPU)|unrecognized (command.line )?option"
     r"|unsupported (linker arg|option)|unable to find \w* ?(system )?library|cannot find -l": (
         "This compiler does not take that flag. Correct cflags or ldflags, or choose another cc."
     ),

@@ -40,9 +40,11 @@ def miscased_headers(files: Sequence[Path], folders: Sequence[Path]) -> dict[str
     headers = {}
     for path in files:
         for name in _included_names(path.read_bytes()):
-            if not any((folder / name).is_file() for folder in [path.parent, *folders]):
-                beside = (file for file in path.parent.iterdir() if file.is_file())
-                headers |= {name: file for file in beside if file.name.lower() == name.lower()}
+            if any((folder / name).is_file() for folder in [path.parent, *folders]):
+                continue
+            for file in path.parent.iterdir():
+                if file.name.lower() == name.lower() and file.is_file():
+                    headers[name] = file
     return headers
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ....common.errors import InputError
+from ..toolchain import FPU
 
 INCLUDE_FOLDER_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter", "-Wa,-I")
 INCLUDE_FILE_OPTIONS = ("-include", "-imacros")
@@ -21,6 +22,8 @@ _REFUSALS = {
     ),
     r"(-W[la],)?@.*": "A change to that file would go unnoticed. Give the flags themselves",
     r"-marm|-mbig-endian": "The boards run little-endian Thumb code only. Drop it",
+    r"-mfloat-abi=(?!(soft|softfp|hard)$).*": "Choose soft, softfp or hard",
+    rf"-mfpu=(?!({FPU}|auto)$).*": f"The only FPU on any board is {FPU}. Name that",
 }
 
 
@@ -93,9 +96,15 @@ def level_in(words: Iterable[str]) -> str | None:
     return "O1" if levels[-1] == "O" else levels[-1]
 
 
-def floating_point_flags(words: Iterable[str]) -> tuple[str, ...]:
-    """Those that all the code of an image must share, since they say how numbers are passed."""
-    return tuple(word for word in words if word.startswith(("-mfloat-abi=", "-mfpu=")))
+def float_abi_in(words: Iterable[str]) -> str:
+    """How floating-point numbers are passed, which all the code of an image must agree on."""
+    chosen = [word.partition("=")[2] for word in words if word.startswith("-mfloat-abi=")]
+    return chosen[-1] if chosen else "soft"
+
+
+def for_sources_alone(words: Iterable[str]) -> list[str]:
+    """All but those that the build has taken over: the level, and those for floating point."""
+    return [word for word in words if not word.startswith(("-O", "-mfloat-abi=", "-mfpu="))]
 
 
 def link_time_flags(words: Iterable[str]) -> list[str]:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
+from ....common.errors import BenchError
 from ..board import Board
 from ..toolchain import Toolchain, ToolFailed, run_tool
 from ..variant import FIRMWARE_FOLDER
+from .advice import MIXED_FLOATING_POINT
 
 _SCRIPT = FIRMWARE_FOLDER / "harness" / "image.ld"
 _FLAGS = ("-T", "image.ld", "-Wl,-e,lb_reset", "-Wl,--gc-sections", "-g", "-o", "image.elf")
@@ -54,10 +56,21 @@ def link(
     for flags in toolchain.link_flags:
         try:
             run_tool([*toolchain.linker, *inputs, *_FLAGS, *flags], f"linking {name}", folder)
-            return
+            break
         except ToolFailed as error:
             # The runtime library's functions, such as __aeabi_uidiv, start with two underscores.
             needs_runtime = "symbol: __" in error.output
             is_last_way = flags == toolchain.link_flags[-1]
             if is_last_way or not needs_runtime:
                 raise
+    # Zig's linker mixes the two conventions without a word, and only marks the image.
+    if _is_hard_float(folder / "image.elf") and toolchain.float_abi != "hard":
+        raise BenchError(f"Failed while linking {name}:\n{MIXED_FLOATING_POINT}")
+
+
+def _is_hard_float(path: Path) -> bool:
+    from elftools.elf.constants import E_FLAGS
+    from elftools.elf.elffile import ELFFile
+
+    with path.open("rb") as file:
+        return bool(ELFFile(file)["e_flags"] & E_FLAGS.EF_ARM_ABI_FLOAT_HARD)

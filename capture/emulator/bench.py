@@ -123,7 +123,7 @@ class EmulatorBench(Bench):
         sampling = Sampling(self._adc, samples, self.plan.seed, first)
         keep = Keep(cycles, sampling=sampling, ignores_trigger=True)
         with naming_the_line(self.image):
-            return machine.record(frames, keep).samples
+            return machine.record(frames, keep, first).samples
 
     @cached_property
     def _key_loader(self) -> tuple[Machine, int]:

@@ -53,7 +53,8 @@ def naming_the_line(image: Image) -> Iterator[None]:
         yield
     except FirmwareError as error:
         place = Symbols(image.elf).place(error.address)
-        raise BenchError(f"{error.cause}, in {place} of {image.variant.name}.") from None
+        where = f"in {place} of {image.variant.name}"
+        raise BenchError(f"{error.cause}, {where}. {error.next_step}") from None
 
 
 class Host:

@@ -155,4 +155,4 @@ def _recordings(
     with naming_the_line(image):
         machine = boot(image, model)
         for first in range(0, len(rows), batch_size):
-            yield machine.record(rows[first : first + batch_size], keep)
+            yield machine.record(rows[first : first + batch_size], keep, first)

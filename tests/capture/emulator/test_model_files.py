@@ -120,11 +120,17 @@ def test_a_capture_resumes_with_its_stored_model(own_model, tmp_path):
     assert np.array_equal(resumed["traces"], straight["traces"])
 
 
-def test_a_set_of_the_first_release_resumes_under_basic(tmp_path):
+def test_a_set_of_the_first_release_keeps_basic_and_is_told_of_its_image(tmp_path):
     path = shutil.copy(ROOT / "tests/stored/store-1.h5", tmp_path)
-    resumed = lb.record("speck64-96", 12, path, plan="tvla", resume=True)
-    straight = lb.record("speck64-96", 12, plan="tvla", setup=lb.Setup(power_model="basic"))
-    assert np.array_equal(resumed["traces"], straight["traces"])
+    before = lb.load(path)["traces"][:]
+    # The harness has grown since. Any other difference, as of the power model, would be named.
+    with pytest.raises(lb.InputError, match=r"image of speck64-96 has changed.*'basic'"):
+        lb.record("speck64-96", 12, path, plan="tvla", resume=True)
+    assert np.array_equal(lb.load(path)["traces"][:], before)
+
+    # The first cycle overwrites the harness's return address, and its pulse reaches no further.
+    again = lb.record("speck64-96", len(before), plan="tvla", setup=lb.Setup(power_model="basic"))
+    assert np.array_equal(again["traces"][:, 1:], before[:, 1:])
 
 
 def test_a_changed_image_is_refused_with_the_way_on(tmp_path):

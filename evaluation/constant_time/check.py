@@ -174,6 +174,11 @@ class _Check:
                 f"{self._secret()} never reaches the code under the trigger that is not set aside. "
                 "Run the whole operation there, and set less aside."
             )
+        if watcher.ends_aside:
+            return (
+                "code that is set aside does not end before the trigger falls, so it may hide any "
+                "amount of work. Put an LB_PUBLIC_END() on every path, before each early return."
+            )
         steered = watcher.steered
         untried = [each for each in watcher.one_way_branches() if steered[each] & (DATA | TAG)]
         if untried:

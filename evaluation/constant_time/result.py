@@ -1,6 +1,7 @@
 """What the constant-time check found, as a value, as text and as JSON."""
 
 import itertools
+import textwrap
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ NOT_CONSTANT_TIME = "not-constant-time"
 
 _SHOWN_FINDINGS = 6
 """Of each sort. The look-ups of a table cipher may fill dozens of lines."""
+_LINE_WIDTH = 100
 _SUBJECTS = {"branch": "a branch", "address": "an address", "cycles": "an instruction's cycles"}
 
 
@@ -135,7 +137,7 @@ class ConstantTime:
             lines += [f"  {finding}" for finding in alike[:_SHOWN_FINDINGS]]
             if len(alike) > _SHOWN_FINDINGS:
                 lines.append(f"  and at {_counted(len(alike) - _SHOWN_FINDINGS, 'more line')}")
-            lines.append(f"  Usual fix: {fix}")
+            lines += textwrap.wrap(f"  Usual fix: {fix}", _LINE_WIDTH, subsequent_indent="  ")
         return "\n".join(lines + self.notes)
 
 

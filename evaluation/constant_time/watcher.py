@@ -13,7 +13,7 @@ from ...capture.emulator.flow.values import DATA, KEY, MASK, SEED, TAG
 from ...capture.emulator.native import WORD_BYTES
 from ...capture.plans import Plan
 from ...common.arrays import Batch
-from ...firmware.tools.symbols import SymbolTable
+from ...firmware.tools.symbols import PUBLIC_END, SymbolTable
 from .target import Target
 
 RECOGNISABLE_BYTES = 4
@@ -69,6 +69,7 @@ class Watcher:
         inputs: The rows followed so far.
         most_checked: The most instructions of one row that were checked.
         has_met_secret: Whether any of them handled the secret.
+        ends_aside: Whether the trigger ever fell within code that is set aside.
     """
 
     def __init__(self, target: Target, plan: Plan, table: SymbolTable) -> None:
@@ -80,6 +81,7 @@ class Watcher:
         self.inputs = 0
         self.most_checked = 0
         self.has_met_secret = False
+        self.ends_aside = False
 
         self._target = target
         self._machine = target.machine
@@ -102,7 +104,10 @@ class Watcher:
             for name in starts.keys() & {*_OWN_FUNCTIONS, *_JOB_REGISTER, "random_seed"}:
                 self._entries[starts[name]].append(name)
 
+        self._ends = {each.start for each in table.markers if each.name.startswith(PUBLIC_END)}
+
         self._address = 0
+        self._was_triggered = False
         self._is_checked = False
         self._is_aside = False
         self._checked = 0
@@ -128,7 +133,10 @@ class Watcher:
         tracker = self._tracker
         address = moment.address
         is_checked = moment.triggered and not moment.is_aside
+        if self._was_triggered and self._is_aside and not moment.triggered:
+            self.ends_aside = True
         self._address = address
+        self._was_triggered = moment.triggered
         self._is_checked = is_checked
         self._is_aside = moment.is_aside
         if self._steering is not None:
@@ -150,11 +158,14 @@ class Watcher:
             self._leave_own_function()
 
     def _count_checked(self) -> None:
+        # A branch between markers is public, though a compiler may keep its ways apart for longer.
+        if self._address in self._ends:
+            self._tracker.forget_control()
         self._checked += 1
         self.most_checked = max(self.most_checked, self._checked)
         if self._tracker.handled & KEY:
             self.has_met_secret = True
-        # A branch that is set aside still counts, if it decides which of the checked code runs.
+        # Any other branch that is set aside counts, if it decides which of the checked code runs.
         for address, decision in self._tracker.open_branches(KEY):
             self._note_site(address, decision)
 

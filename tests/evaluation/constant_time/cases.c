@@ -110,11 +110,13 @@ CASE(marked) {
 }
 
 CASE(marked_branch) {
-    LB_PUBLIC_BEGIN();
-    if (key[0] & 1)
-        work();
-    LB_PUBLIC_END();
     sink = key[1];
+    LB_PUBLIC_BEGIN();
+    if (lb_load32(key) == lb_load32(job->data))
+        work();
+    else
+        sink = 3;
+    LB_PUBLIC_END(); /* which gcc copies into both ways */
 }
 
 /* Not so. */
@@ -232,11 +234,8 @@ CASE(calls_look_up) {
 CASE(uses_what_was_fetched) {
     sink = table[fetch_aside()];
 }
-CASE(steered_from_marked_lines) {
-    sink = key[1];
-    LB_PUBLIC_BEGIN();
-    RUN("cmp r0, r1; bne 1f; lb_public_end_here: nop; nop; 1:");
-    LB_PUBLIC_END();
+CASE(steered_from_a_label) {
+    RUN("cmp r0, r1; deciding: bne 1f; decided: nop; 1:");
 }
 
 /* Not to be told. */
@@ -248,6 +247,11 @@ CASE(behind_a_public_word) {
     if (lb_load32(job->data) == 0xC0FFEE11)
         look_up_aside();
     sink = key[0];
+}
+CASE(jumps_over_its_end) {
+    sink = key[0];
+    RUN("lb_public_begin_here: b 1f; lb_public_end_here: nop; 1:");
+    sink = table[key[0]];
 }
 CASE(faults_on_zeros) {
     sink = key[0];

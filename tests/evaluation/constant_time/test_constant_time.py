@@ -28,7 +28,6 @@ SOUND = CASES[: CASES.index("whole_word")]
 BRANCHING = [
     *CASES[CASES.index("whole_word") : CASES.index("written_back")],
     "library_comparison",
-    "steered_from_marked_lines",
 ]
 ADDRESSING = [
     "written_back",
@@ -131,6 +130,7 @@ def test_code_that_is_set_aside_is_listed_and_makes_nothing_public(check):
     assert result.verdict == "constant-time"
     assert "the function look_up_aside, which is set aside" in result.not_covered
     assert kinds_of(check("uses_what_was_fetched", set_aside=("fetch_aside",))) == {"address"}
+    assert kinds_of(check("steered_from_a_label", set_aside=("deciding",))) == {"branch"}
     assert check("secret_index", set_aside=("secret_index",)).verdict == "inconclusive"
 
 
@@ -146,6 +146,7 @@ def test_a_pass_names_what_the_secret_decides_outside_the_trigger(check):
     [
         param("no_secret", "never reaches the code under the trigger"),
         param("behind_a_public_word", "a public input decides the branch in behind_a_public_word"),
+        param("jumps_over_its_end", "set aside does not end"),
         param("faults_on_zeros", "fails for some inputs.* in faults_on_zeros"),
         param("long_loop", "would take more than"),
     ],

@@ -48,9 +48,12 @@ class Finding:
     @property
     def place(self) -> str:
         """The function, with the file's name and the line if they are known."""
-        if self.file is None:
-            return f"{self.function} (at {self.address:#010x})"
-        return f"{self.function} ({Path(self.file).name}:{self.line})"
+        if self.file is not None:
+            return f"{self.function} ({Path(self.file).name}:{self.line})"
+        address = f"{self.address:#010x}"
+        if self.function == address:  # the image has no symbols
+            return f"the code at {address}"
+        return f"{self.function} (at {address})"
 
     def __str__(self) -> str:
         caller = f", called from {self.called_from}" if self.called_from else ""

@@ -154,4 +154,8 @@ class Machine:
 
     def registers(self) -> list[int]:
         """The core's numbered registers, likewise."""
-        return self._engine.first_lanes_registers()[: cortex_m.REGISTERS]
+        return self.all_registers()[: cortex_m.REGISTERS]
+
+    def all_registers(self) -> list[int]:
+        """The same, and after them its other registers and its flags."""
+        return self._engine.first_lanes_registers()

@@ -28,6 +28,7 @@ class Outcome(IntEnum):
     NO_CODE = 7
     UNALIGNED = 8
     ASLEEP = 9
+    STILL_ASIDE = 10
 
 
 class Mark(IntEnum):

@@ -11,7 +11,6 @@ import numpy as np
 from ...capture.emulator.engine import Moment
 from ...capture.emulator.flow.decisions import outcome_of
 from ...capture.emulator.flow.effects import Effect
-from ...capture.emulator.flow.tracker import all_registers
 from ...common.arrays import Batch
 from .inputs import Inputs
 from .target import Target
@@ -55,7 +54,7 @@ def _outcomes(target: Target, row: Batch, suspects: dict[int, Effect]) -> _Outco
 
     def observe(moment: Moment) -> None:
         if moment.address in suspects and moment.triggered:
-            registers = all_registers(target.machine)
+            registers = target.machine.all_registers()
             outcomes[moment.address].append(outcome_of(suspects[moment.address], registers))
 
     *settings, (_, message) = target.frames(row)

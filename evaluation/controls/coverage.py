@@ -13,7 +13,7 @@ from .samples import Window
 from .window import busiest_place, steps_aside
 
 if TYPE_CHECKING:
-    from ...capture.emulator.flow import Flow
+    from ...capture.emulator.flow.result import Flow
 
 _AROUND_THE_CIPHER = ("lb_share_key", "lb_prepare", "lb_finish")
 

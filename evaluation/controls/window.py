@@ -39,7 +39,7 @@ def flow_of(bench: Bench) -> "Flow | None":
     if image is None:
         return None
     from ...capture.emulator.bench import EmulatorBench
-    from ...capture.emulator.flow import follow
+    from ...capture.emulator.flow.following import follow
 
     power_model = bench.power_model if isinstance(bench, EmulatorBench) else None
     try:

@@ -36,7 +36,7 @@ class Code:
         self._cpu = image.board.cpu
         self._read = read
         self.addresses_first = addresses_first
-        self.place = functools.cache(Symbols(image.elf).place)
+        self.place = functools.cache(Symbols(image.elf, read).place)
         self.instruction = functools.cache(self._decode)
 
     def _decode(self, address: int) -> Decoded:

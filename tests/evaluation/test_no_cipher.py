@@ -11,7 +11,7 @@ from virtual_lab import lab_setup
 
 import leakbench as lb
 from leakbench.capture import Inputs
-from leakbench.capture.emulator.flow import follow
+from leakbench.capture.emulator.flow.following import follow
 from leakbench.firmware.tools import compile
 
 SOURCE = """

@@ -66,6 +66,12 @@ def test_markers_count_in_a_test_and_not_in_a_capture(code):
     assert lb.tvla(traces).verdict == "leak"
 
 
+def test_a_path_that_misses_its_end_marker_is_refused(code):
+    body = "work(job); LB_PUBLIC_BEGIN(); if (gap) LB_PUBLIC_END(); flaw(); unmask(job);"
+    with pytest.raises(lb.BenchError, match="on every path"):
+        assess(code(body))
+
+
 @pytest.mark.parametrize("ignored", [["work", "unmask"], in_ci(["lb_encrypt"])])
 def test_setting_the_work_aside_is_no_pass(code, ignored):
     assert assess(code(SOUND), ignore=ignored).verdict == "inconclusive"

@@ -54,6 +54,11 @@ _BY_OUTCOME = {
         "waits for input with the trigger still high",
         "Lower the trigger on every path out of the operation",
     ),
+    Outcome.STILL_ASIDE: Explanation(
+        "ends its operation in code that is set aside, which could hide anything",
+        "Pass an LB_PUBLIC_END() on every path from an LB_PUBLIC_BEGIN(), and set aside only "
+        "functions that return before the trigger falls",
+    ),
     Outcome.NO_CODE: Explanation(
         "faulted: it jumps to where there is no Thumb code",
         "Check function pointers, and that no buffer on the stack overruns a return address. "

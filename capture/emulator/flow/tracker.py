@@ -15,15 +15,10 @@ from .effects import Effect, Transfer
 from .program import Program
 from .values import DATA, KEY, SEED, Value, ancestry, distinct, origins_of, side_by_side
 
-__all__ = ["DATA", "KEY", "SEED", "Tracker", "Value", "all_registers", "ancestry"]
+__all__ = ["DATA", "KEY", "SEED", "Tracker", "Value", "ancestry"]
 
 _NO_INSTRUCTION = Effect(size=2)
 """In place of what the core cannot run, which the engine is about to report."""
-
-
-def all_registers(machine: Machine) -> list[int]:
-    """The contents of the core's registers, with its flags, from within an observer."""
-    return machine._engine.first_lanes_registers()  # pyright: ignore[reportPrivateUsage]
 
 
 class Tracker:
@@ -91,7 +86,7 @@ class Tracker:
 
     def _apply(self, effect: Effect) -> None:
         choosers = self._values_in(effect.flags) if effect.flags else []
-        if effect.flags and not effect.runs(all_registers(self._machine)):
+        if effect.flags and not effect.runs(self._machine.all_registers()):
             self._skip(effect, choosers)
         elif effect.transfer is not None:
             self._transfer(effect, effect.transfer, choosers)
@@ -112,7 +107,7 @@ class Tracker:
             self._registers[number] = self._chosen(self._registers[number], choosers)
         transfer = effect.transfer
         if transfer is not None and not transfer.is_load:
-            start = transfer.address(all_registers(self._machine))
+            start = transfer.address(self._machine.all_registers())
             for place in range(len(transfer.registers)):
                 cells, _ = self._cells(start + place * transfer.width, transfer.width)
                 self._store_in_part(cells, self._result_of(choosers))
@@ -134,7 +129,7 @@ class Tracker:
 
     def _transfer(self, effect: Effect, transfer: Transfer, choosers: list[Value]) -> None:
         registers = self._registers
-        start = transfer.address(all_registers(self._machine))
+        start = transfer.address(self._machine.all_registers())
         is_push_or_pop = transfer.base == SP and transfer.writes_back
         if effect.jump is not None:  # the code after a return says whether it was taken
             choosers = []

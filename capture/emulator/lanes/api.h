@@ -21,15 +21,16 @@ enum { STATE_REGISTERS = 64, COUNTERS = 8, COUNTER_WORDS = 2 * COUNTERS };
 /* Why engine_serve ended. Only OUTCOME_IDLE is a success. */
 enum {
     OUTCOME_RUNNING,
-    OUTCOME_IDLE,      /* the firmware has read its input, and waits for more */
-    OUTCOME_HUNG,      /* it used up its budget of instructions */
-    OUTCOME_REFUSED,   /* a callback failed */
-    OUTCOME_OVERFLOW,  /* it sent more than a reply holds */
-    OUTCOME_STUCK,     /* it waits for input with the trigger still high */
-    OUTCOME_UNKNOWN,   /* it met an instruction that the core lacks */
-    OUTCOME_NO_CODE,   /* it jumped to an address with no memory, or with no instruction set */
-    OUTCOME_UNALIGNED, /* it used an address that the instruction needs to be aligned */
-    OUTCOME_ASLEEP,    /* it waits for an interrupt */
+    OUTCOME_IDLE,        /* the firmware has read its input, and waits for more */
+    OUTCOME_HUNG,        /* it used up its budget of instructions */
+    OUTCOME_REFUSED,     /* a callback failed */
+    OUTCOME_OVERFLOW,    /* it sent more than a reply holds */
+    OUTCOME_STUCK,       /* it waits for input with the trigger still high */
+    OUTCOME_UNKNOWN,     /* it met an instruction that the core lacks */
+    OUTCOME_NO_CODE,     /* it jumped to an address with no memory, or with no instruction set */
+    OUTCOME_UNALIGNED,   /* it used an address that the instruction needs to be aligned */
+    OUTCOME_ASLEEP,      /* it waits for an interrupt */
+    OUTCOME_STILL_ASIDE, /* it lowered the trigger in code that is set aside */
 };
 
 /* The columns of a job's `counts`. */

@@ -62,6 +62,9 @@ static void take_news(engine *e) {
     part(e, after_edge);
     if (e->job->ignores_trigger)
         return;
+    /* A path that misses its MARK_END would hide all the rest of the operation. */
+    if (after_edge.is_aside && !is_triggered(&after_edge))
+        fail(e, OUTCOME_STILL_ASIDE);
     if (is_triggered(&after_edge))
         open_window(e, moved);
     else
@@ -109,8 +112,11 @@ static int run(engine *e) {
             follow_stack(e);
         if (e->outcome != OUTCOME_RUNNING)
             return e->outcome;
-        if (e->has_news)
+        if (e->has_news) {
             take_news(e);
+            if (e->outcome != OUTCOME_RUNNING)
+                return e->outcome;
+        }
     }
     return OUTCOME_IDLE;
 }

@@ -68,7 +68,7 @@ def test_random_bytes_as_firmware(driver, tmp_path, record_property):
     assert cycles > 100 * sum(endings)
     assert draws > 0
     seen = {outcome for outcome in Outcome if endings[outcome]}
-    assert seen >= set(Outcome) - {Outcome.RUNNING, Outcome.STUCK}
+    assert seen >= set(Outcome) - {Outcome.RUNNING, Outcome.STUCK, Outcome.STILL_ASIDE}
 
 
 @pytest.mark.parametrize("variant", ["aes32-jitter", "aes32-masked"])

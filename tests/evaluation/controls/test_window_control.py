@@ -7,7 +7,7 @@ from virtual_lab import lab_setup
 
 import leakbench as lb
 from leakbench.capture import Inputs
-from leakbench.capture.emulator.flow import follow
+from leakbench.capture.emulator.flow.following import follow
 from leakbench.ciphers.cipher import block_operation
 from leakbench.evaluation.controls.clean_test import ControlFailed
 from leakbench.evaluation.controls.window import check_window

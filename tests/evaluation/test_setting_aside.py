@@ -58,6 +58,22 @@ def test_a_flaw_elsewhere_still_shows_at_its_line(code):
     assert "Set aside as public: the function unmask." in str(result)
 
 
+@pytest.mark.parametrize(
+    ("in_aside", "verdict"),
+    [("eors r4, r5", NO_LEAK), ("push {r4}; eors r4, r5; pop {r4}", "leak")],
+)
+def test_a_register_is_public_only_if_the_code_aside_changed_it(code, in_aside, verdict):
+    # r4 and r5 get the two shares. After the marked code, r5's share overwrites r4.
+    body = f"""work(job);
+    __asm__ volatile(".syntax unified; ldr r4, [%0]; ldr r5, [%2]; movs r6, #0; ldr r5, [%1];"
+                     "lb_public_begin_1: nop; {in_aside}; lb_public_end_1: nop; mov r4, r5;"
+                     "movs r4, #0; movs r5, #0"
+                     : : "l"(&state), "l"(&mask), "l"(&gap) : "r4", "r5", "r6", "cc", "memory");
+    unmask(job);"""
+    result = assess(code(body), ignore="unmask", setup=lb.Setup(power_model="basic"))
+    assert result.verdict == verdict
+
+
 def test_markers_count_in_a_test_and_not_in_a_capture(code):
     variant = code(MARKED)
     result = assess(variant)

@@ -63,6 +63,8 @@ INLINE void write_register(engine *e, int number, row *values) {
             values->vector[v] &= ~3u;
     row changed;
     replace(&e->active, &e->registers[number], values, &changed);
+    if (e->is_any_left_by_aside)
+        hide_value_left_by_aside(e, number, values, &changed);
     show_overwritten(e, &changed);
 }
 

@@ -36,6 +36,27 @@ static int next_reason(engine *e, int lane, int reason, int found) {
     return found == MARK_END ? MARK_NONE : found;
 }
 
+static void note_registers(engine *e, int lane) {
+    for (int number = 0; number < WORKING_REGISTERS; number++)
+        e->before_aside[number].lane[lane] = e->registers[number].lane[lane];
+}
+
+/* A register that was only saved and restored still holds the caller's value, which may leak. */
+static void note_values_left(engine *e, int lane) {
+    for (int number = 0; number < WORKING_REGISTERS; number++)
+        if (e->registers[number].lane[lane] != e->before_aside[number].lane[lane])
+            e->left_by_aside[number] |= only_lane(lane);
+    e->is_any_left_by_aside = true;
+}
+
+void hide_value_left_by_aside(engine *e, int number, const row *values, row *changed) {
+    if (number >= WORKING_REGISTERS)
+        return;
+    EACH_LANE (lane, e->left_by_aside[number] & e->active.lanes)
+        changed->lane[lane] = values->lane[lane];
+    e->left_by_aside[number] &= ~e->active.lanes;
+}
+
 void follow_marks(engine *e) {
     group *running = &e->running;
     int found = mark_at(e, running->pc);
@@ -48,10 +69,14 @@ void follow_marks(engine *e) {
         int after = next_reason(e, lane, before, found);
         e->aside_reason[lane] = after;
         e->aside_count += (after != MARK_NONE) - (before != MARK_NONE);
-        if (after != MARK_NONE)
+        if (after != MARK_NONE) {
             aside |= only_lane(lane);
-        else if (before != MARK_NONE)
+            if (before == MARK_NONE)
+                note_registers(e, lane);
+        } else if (before != MARK_NONE) {
             returning |= only_lane(lane);
+            note_values_left(e, lane);
+        }
     }
     if (returning) /* what the buses held before is long gone */
         clear_buses(e, returning);

@@ -10,6 +10,9 @@
 /* A core's rows: those of the state, and after them some for its own use, which start as 0. */
 enum { CORE_ROWS = STATE_REGISTERS + 4 };
 
+/* The first rows, in which code keeps its values. */
+enum { WORKING_REGISTERS = 16 };
+
 enum { WORD_BYTES = 4 };
 
 /* A function that most firmware never needs. Its callers keep the call out of their way. */
@@ -141,6 +144,9 @@ struct engine {
     uint8_t aside_reason[MOST_LANES];   /* the MARK_ under which each lane is aside */
     uint32_t aside_address[MOST_LANES]; /* where it returns to, or its last inlined instruction */
     int aside_count;
+    row before_aside[WORKING_REGISTERS];
+    lane_set left_by_aside[WORKING_REGISTERS]; /* the lanes in which such code wrote it last */
+    bool is_any_left_by_aside;
 
     group running;
     uint32_t address; /* of the instruction that is running */
@@ -172,6 +178,10 @@ bool choose_group(engine *e);
 
 /* Notes which running lanes are aside at their next instruction. If only some are, they wait. */
 void follow_marks(engine *e);
+
+/* For a register that is being given `values`. What code that is set aside left there is public,
+ * so the bits that are `changed` are counted from 0 instead. */
+void hide_value_left_by_aside(engine *e, int number, const row *values, row *changed);
 
 /* memory.c. Each access is by the selected lanes, and of 1, 2 or 4 bytes. */
 

@@ -12,6 +12,8 @@ static void start_lanes(engine *e, const int64_t rows[MOST_LANES]) {
     e->running.lanes = 0;
     e->waiting_count = 0;
     e->aside_count = 0;
+    e->is_any_left_by_aside = false;
+    memset(e->left_by_aside, 0, sizeof e->left_by_aside);
     memset(e->aside_reason, MARK_NONE, sizeof e->aside_reason);
     memset(e->answers, 0, sizeof e->answers);
     e->clock.is_running = false;

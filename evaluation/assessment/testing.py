@@ -12,6 +12,7 @@ from ...common.errors import BenchError, InputError
 from ...common.files import PathLike
 from ...common.spelling import option
 from ...firmware import Variant, get_variant
+from ...firmware.tools.glue.function import Function
 from ...firmware.tools.symbols import symbol_table
 from ..constant_time import ConstantTime, check_constant_time
 from ..controls import CleanTest, Controls, DelayWatch, Window, run_controls
@@ -64,7 +65,7 @@ def assess(
             Code without a key is tested under `tvla`.
         order: The highest order to report, from 1 to 3. Only the first decides the verdict.
         fixed_values: How many fixed values to try. One that you give, as `key` or `fixed`, is the
-            first, and the others are drawn.
+            first, and the others are drawn. For a described function the second is all zeros.
         seed: It fixes every input and the simulated noise.
         ignore: On the emulator: functions that handle only public values, such as one that unmasks
             the ciphertext. They are left out with all that they call, as is code between
@@ -236,7 +237,12 @@ def _tags_to_try(variant: Variant, inputs: Inputs) -> list[str]:
 def _each_fixed_value(variant: Variant, inputs: Inputs, fixed_values: int) -> list[Inputs]:
     """The inputs of each test. A fixed value that the user gave is the first."""
     drawn = _with_value_to_draw(inputs, inputs.cipher_of(variant))
-    return [inputs] + [
+    each = [inputs] + [
         replace(drawn, seed=(inputs.seed + number * _SEED_STRIDE) % 2**63)
         for number in range(1, fixed_values)
     ]
+    # A gadget works on a few whole words, and a random word has nearly the mean weight. In a cipher
+    # some of its many values always lie far from that.
+    if isinstance(variant.glue, Function) and inputs.plan == "tvla-key" and fixed_values > 1:
+        each[1] = replace(each[1], key=bytes(inputs.cipher_of(variant).key_bytes))
+    return each

@@ -6,6 +6,7 @@ from conftest import in_ci
 from virtual_lab import lab_setup
 
 import leakbench as lb
+from leakbench.evaluation.assessment import testing
 
 SOURCE = """
 #include <stdint.h>
@@ -23,7 +24,6 @@ uint64_t mixed(uint8_t *sum, const uint32_t *turns, uint16_t share0, uint16_t sh
 }
 void flip(volatile uint8_t *to, const volatile uint8_t *from) { *to = *from ^ 1; }
 uint32_t count(uint32_t secret) { static uint32_t calls; return secret + calls++; }
-uint32_t load(const uint32_t *secret) { return ~*secret; }
 uint32_t unrelated(uint32_t secret) { return 7; }
 """
 MIXED = """
@@ -82,10 +82,17 @@ def test_one_share_of_a_byte_is_clean_and_the_byte_itself_leaks(describe):
     assert plain.verdict == "leak" and plain.sites[0].function == "flip"
 
 
-def test_a_secret_of_the_mean_weight_is_followed_by_zeros(describe):
-    table = 'name = "load"\nreturns = 4\narguments = [{secret = 4}]'
-    result = lb.assess(describe(table), 300, key="0f0f0f0f", fixed_values=2)
-    assert result.verdict == "leak" and result.tests[-1].orders[0].max_t > 20
+def test_the_second_fixed_secret_is_zero(describe, monkeypatch):
+    fixed_secrets = []
+    streamed_test = testing.streamed_test
+
+    def noting_the_secret(running, *arguments):
+        fixed_secrets.append(running.plan.fixed_values["key"].tobytes())
+        return streamed_test(running, *arguments)
+
+    monkeypatch.setattr(testing, "streamed_test", noting_the_secret)
+    lb.assess(describe(ONE_SHARE % 2), 300, key="0f", fixed_values=3, constant_time=False)
+    assert fixed_secrets[:2] == [b"\x0f", b"\x00"] and len(set(fixed_secrets)) == 3
 
 
 def test_shares_are_uniform_and_fresh(describe):

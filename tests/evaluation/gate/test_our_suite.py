@@ -8,6 +8,7 @@ from conftest import ROOT, needs
 from leakbench.evaluation.gate.expectations import broken_expectations
 from leakbench.evaluation.gate.measurement import gather_evidence
 from leakbench.evaluation.gate.suite import Expectations, read_suite
+from leakbench.firmware import VARIANTS
 
 
 def without_randomness(check):
@@ -23,6 +24,10 @@ def unoptimised(check):
     return replace(check, setup=replace(check.setup, opt="O0"))
 
 
+def with_tables(check):
+    return replace(check, variant=VARIANTS["aes32"])
+
+
 # For each expectation: the fault that it is there to catch, and words of its failure.
 FAULTS = {
     "no_leak_in": (without_randomness, "Leak"),
@@ -30,6 +35,7 @@ FAULTS = {
     "must_leak_in": (with_a_blind_bench, "must leak"),
     "falls_in": (with_a_blind_bench, "must fall"),
     "max_cycles": (unoptimised, "budget"),
+    "constant_time": (with_tables, "Not constant time"),
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from ...ciphers import NO_CIPHER
 from ...common.errors import InputError
 from ...common.settings import Texts, as_list, parse, read_toml
+from .compiling.flags import level_in
 from .compiling.settings import LIBRARY_SUFFIXES, build_settings, matching_paths
 from .glue.function import read_function
 from .glue.lightweight import Interface, Lightweight
@@ -82,6 +83,10 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
         cc=keys.cc,
         opt=keys.opt,
     )
+    # A level among the flags becomes the variant's own, which a suite can then replace.
+    if level := level_in(fields.get("cflags", ())):
+        fields.setdefault("opt", level)
+        fields["cflags"] = tuple(flag for flag in fields["cflags"] if not flag.startswith("-O"))
     if sources or keys.libraries is None:
         _require_one_kind(sources, path)
     named_ciphers = tuple(as_list(keys.cipher or cipher))

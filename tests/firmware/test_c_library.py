@@ -12,7 +12,7 @@ from emulated_firmware import connect
 import leakbench as lb
 from leakbench.capture.emulator.engine import FirmwareError
 from leakbench.firmware.tools.compiling.objects import C_HEADERS
-from leakbench.firmware.tools.compiling.runtime import heap_bytes, stop_cause
+from leakbench.firmware.tools.compiling.runtime import heap_bytes, stop_at
 from leakbench.firmware.tools.symbols import Symbols
 
 HOST = ctypes.CDLL(ctypes.util.find_library("c"))
@@ -150,8 +150,8 @@ def test_each_way_to_stop_has_its_cause(tmp_path, cc, board):
     for number, (statement, cause) in enumerate(causes.items()):
         with pytest.raises(FirmwareError) as stop:
             program.run(number)
-        said = stop_cause(program.image, stop.value.address)
-        assert said is None if cause is None else cause in said
+        said = stop_at(program.image, stop.value.address)
+        assert said is None if cause is None else cause in said.cause
         if statement.startswith("assert"):
             assert symbols.place(stop.value.address).line == program.first_line + number
 

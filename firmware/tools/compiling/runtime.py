@@ -1,35 +1,45 @@
 """What the C library and the glue can tell of a running image: why it stopped, and its memory."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..image import Image
 
 _UDF = 0xDE
 """The upper byte of the instruction with which firmware stops. The lower one is its cause."""
 _FIRST_CAUSE = 0xA0
-_CAUSES = (  # in the order of libc/include/leakbench_stop.h
-    "failed an assertion",
-    "called abort",
-    "called exit, where it should return",
-    "ran out of heap, which is half of the free RAM. Free what it takes, or use a larger board",
-    "freed memory that malloc did not give, or freed it twice",
-    "used a format that our sprintf lacks, such as %f",
-    "got an error from crypto_aead_encrypt or crypto_hash, which must return 0",
-    "gave an output of the wrong length. A ciphertext is CRYPTO_ABYTES longer than its message",
-)
+_CAUSES = {  # in the order of libc/include/leakbench_stop.h, each with its next step
+    "failed an assertion": "Correct the code, or define NDEBUG if your product does.",
+    "called abort": "Find the check that leads there, and correct what fails it.",
+    "called exit": "It must return to the harness. Find the check that leads there.",
+    "ran out of heap, which is half of the free RAM": "Free what it takes, or use a larger board.",
+    "freed memory that malloc did not give, or freed it twice": "Correct that call of free.",
+    "used a format that our sprintf lacks, such as %f": "Drop it, or bring a sprintf of your own.",
+    "got an error from crypto_aead_encrypt or crypto_hash": "Make it return 0.",
+    "gave an output of the wrong length": (
+        "A ciphertext must be CRYPTO_ABYTES longer than its message. Correct *clen or *mlen."
+    ),
+}
 _WORD_BYTES = 4
 
 
-def stop_cause(image: Image, address: int) -> str | None:
-    """Why the firmware stopped itself at this address, in a `FirmwareError`'s form; or None."""
+class Stop(NamedTuple):
+    """Why firmware stopped itself, in the terms of a `FirmwareError`."""
+
+    cause: str
+    next_step: str
+
+
+def stop_at(image: Image, address: int) -> Stop | None:
+    """What a fault at this address means, if it is one of those that our own C makes."""
     offset = address - image.board.flash_start
     if image.variant.prebuilt or not 0 <= offset <= len(image.flash) - 2:
         return None
     code, operation = image.flash[offset : offset + 2]
     if operation != _UDF or not 0 <= code - _FIRST_CAUSE < len(_CAUSES):
         return None
-    return f"The firmware {_CAUSES[code - _FIRST_CAUSE]}"
+    cause = list(_CAUSES)[code - _FIRST_CAUSE]
+    return Stop(f"The firmware {cause}", _CAUSES[cause])
 
 
 def heap_bytes(image: Image, read: Callable[[int, int], bytes]) -> int:

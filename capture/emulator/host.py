@@ -9,6 +9,7 @@ from ...common import cluster, progress
 from ...common.arrays import Array, Batch
 from ...common.errors import BenchError
 from ...firmware import BAUD, Image
+from ...firmware.tools.compiling.runtime import stop_at
 from ...firmware.tools.symbols import Symbols
 from ..link.operations import Conversation
 from ..plans import PILOT, Plan
@@ -54,7 +55,8 @@ def naming_the_line(image: Image) -> Iterator[None]:
     except FirmwareError as error:
         place = Symbols(image.elf).place(error.address)
         where = f"in {place} of {image.variant.name}"
-        raise BenchError(f"{error.cause}, {where}. {error.next_step}") from None
+        reason = stop_at(image, error.address) or error
+        raise BenchError(f"{reason.cause}, {where}. {reason.next_step}") from None
 
 
 class Host:

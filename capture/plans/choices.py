@@ -118,8 +118,9 @@ def _check_groups(plan: "Plan") -> None:
             f"{chosen} cannot draw groups, as the field that it varies is in {option('inputs')}. "
             "Add a group column there: 0 for fixed and 1 for random."
         )
-    if plan.name == SEMI_FIXED and plan.cipher not in aes.CIPHERS:
-        raise InputError(f"{chosen} is for AES, and this is {plan.cipher.name}. Use tvla.")
+    if plan.name == SEMI_FIXED and plan.cipher.name not in (each.name for each in aes.CIPHERS):
+        other = "tvla" if plan.widths[plan.public_input] else "tvla-key"
+        raise InputError(f"{chosen} is for AES, and this is {plan.cipher.name}. Use {other}.")
     if plan.name == "tvla-key":
         if plan.widths["key"] == 0:
             raise InputError(f"{chosen} varies the key, and this code has none. Use tvla.")

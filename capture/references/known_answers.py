@@ -29,8 +29,8 @@ _LONGEST_ASSOCIATED_DATA = 320
 _PIECE_BYTES = 128
 _BATCH = 128
 """Neighbouring vectors have similar lengths, so they run well in lockstep."""
-_FORGED_EVERY = 16
-"""One vector in so many is also sent with a wrong tag, each time in another byte."""
+_FORGERIES = 128
+"""Each has one wrong bit. They reach every byte of a tag, and all bits of one of 16 bytes."""
 _PATIENT_BUDGET = 500_000_000
 """Instructions for one vector. A reference implementation can take 100,000 for each byte."""
 
@@ -66,7 +66,7 @@ def check_known_answers(image: Image) -> str | None:
             f"No vector of {glue.known_answers} fits the harness, which holds {_LONGEST_MESSAGE:,} "
             f"bytes of message and {_LONGEST_ASSOCIATED_DATA} of associated data. Add shorter ones."
         )
-    passed = hashlib.sha256(image.flash + repr(fitting).encode()).hexdigest()
+    passed = hashlib.sha256(image.flash + repr((fitting, _FORGERIES)).encode()).hexdigest()
     record = cache_folder() / "known-answers" / passed
     if not record.is_dir():
         _ask_all(image, list(_questions(image.protocol, glue, fitting)))
@@ -106,9 +106,12 @@ def _questions(protocol: str, glue: Lightweight, vectors: list[Vector]) -> Itera
     # The answer to U is the plaintext and then 1, or else all zeros.
     for vector in vectors:
         yield question(vector, "decrypting", "U", vector.output, vector.message + b"\1")
-    for number, vector in enumerate(vectors[::_FORGED_EVERY]):
+    count = max(_FORGERIES, glue.tag_bytes)
+    for number in range(count):
+        vector = vectors[number * len(vectors) // count]
+        bit, byte = divmod(number, glue.tag_bytes)
         forged = bytearray(vector.output)
-        forged[-1 - number % glue.tag_bytes] ^= 1 << number % 8
+        forged[-1 - byte] ^= 1 << bit % 8
         yield question(vector, "forging", "U", bytes(forged), bytes(len(vector.message) + 1))
 
 

@@ -130,7 +130,7 @@ class Assessment(Result):
         if self.set_aside and not self.not_covered:
             text += f"\n\n{_set_aside_sentence(self)}"
         if self.constant_time:
-            text += f"\n\n{self.constant_time.headline}"
+            text += "\n\n" + "\n".join([self.constant_time.headline, *self.constant_time.notes])
         return text
 
     def plot(self, ax: Any = None) -> Any:

@@ -15,7 +15,7 @@ from ...firmware import Image
 from ...firmware.tools.symbols import Symbols, symbol_table
 from .findings import findings_at, measured_finding
 from .inputs import Inputs
-from .paths import rows_for_new_ways, where_cycles_differ
+from .paths import row_with_other_addresses, rows_for_new_ways, where_cycles_differ
 from .result import ConstantTime, Finding
 from .tags import acting_on_the_verdict
 from .target import MOST_INSTRUCTIONS, Target, TooLong
@@ -70,7 +70,8 @@ class _Check:
         obstacle = None
         try:
             self._watcher.follow(self._inputs.random())  # a failure here is the firmware's
-            obstacle = self._try_other_inputs()
+            if not self._watcher.ends_aside:
+                obstacle = self._try_other_inputs()
         except TooLong:
             obstacle = (
                 f"it would take more than the {MOST_INSTRUCTIONS:,} instructions that are "
@@ -84,6 +85,7 @@ class _Check:
             with naming_the_line(self._image):
                 self._follow_special_inputs()
                 self._follow_new_ways()
+                self._follow_other_choices()
                 self._excuse_the_verdict()
                 self._time_other_secrets()
         except BenchError as error:
@@ -115,6 +117,14 @@ class _Check:
     def _open_branches(self) -> set[int]:
         """The branches that may have a way which has not been followed."""
         return set(self._watcher.one_way_branches()) | self._watcher.computed_jumps
+
+    def _follow_other_choices(self) -> None:
+        """A public input may fetch the secret without a branch, so that no new way shows it."""
+        if self._watcher.choices and not self._has_failed():
+            twins = self._inputs.with_new_keys(self._many)
+            row = row_with_other_addresses(self._target, self._many, twins)
+            if row is not None:
+                self._watcher.follow(row)
 
     @cached_property
     def _many(self) -> Batch:
@@ -150,6 +160,7 @@ class _Check:
             secret=self._secret(),
             inputs=watcher.inputs,
             instructions=watcher.most_checked,
+            instructions_aside=watcher.most_aside,
             not_covered=[] if findings or obstacle else self._not_covered(),
             obstacle=obstacle,
             verdict_branches=self._places(sorted(self._on_verdict)),
@@ -191,25 +202,41 @@ class _Check:
     def _not_covered(self) -> list[str]:
         watcher = self._watcher
         entries = [f"{name}, which is set aside" for name in self._target.set_aside]
-        if watcher.unchecked:
-            entries.append(
-                f"code outside the trigger, where {self._secret()} does decide a branch, an "
-                f"address or cycles, in {self._listed(watcher.unchecked)}"
-            )
-        else:
-            entries.append("code outside the trigger")
+        glue = self._image.variant.glue
+        if glue is None:  # or nothing of the user's runs there
+            entries.append(self._outside_the_trigger())
         if rare := watcher.one_way_branches():
             entries.append(f"the way that no mask took at the branch in {self._listed(rare)}")
+        if settled := watcher.settled_branches():
+            entries.append(
+                "the other way of each branch that a length, a counter or stored state decides, in "
+                f"{self._listed(settled)}"
+            )
+        if watcher.choices:
+            entries.append(
+                "what a rare public input would choose without a branch, in "
+                f"{self._listed(sorted(watcher.choices))}"
+            )
         if not watcher.knows_harness:
             entries.append(
                 "what branches outside the trigger pass on, as this firmware is ready-made"
             )
-        if self._image.variant.glue is None or self._plan.cipher.has_reference:
+        if glue is None or glue.refusal(DECRYPT) is None:
             entries.append(f"any operation but {_OPERATIONS[self._plan.operation]}")
+        if self._plan.operation == SET_KEY:
+            entries.append("the first call of lb_set_key, which the harness makes at reset")
         entries.append("inputs of other lengths")
         entries.append(f"other builds than this one for the {self._image.board.cpu}")
         entries.append("power and electromagnetic leakage")
         return entries
+
+    def _outside_the_trigger(self) -> str:
+        if not self._watcher.unchecked:
+            return "code outside the trigger"
+        return (
+            f"code outside the trigger, where {self._secret()} does decide a branch, an address "
+            f"or cycles, in {self._listed(self._watcher.unchecked)}"
+        )
 
     def _places(self, addresses: list[int]) -> list[str]:
         return list(dict.fromkeys(str(self._symbols.place(address)) for address in addresses))

@@ -74,12 +74,20 @@ class Inputs:
         return self.with_wrong_tags(rows) if "tag" in rows else rows
 
     def with_wrong_tags(self, rows: Batch) -> Batch:
-        """The same rows with random tags."""
-        return rows | {"tag": self._bytes(*rows["tag"].shape)}
+        """The same rows with tags in which every byte is wrong."""
+        return rows | {"tag": rows["tag"] ^ self._bytes(*rows["tag"].shape)}
 
-    def with_new_key(self, row: Batch) -> Batch:
-        """The same row with another secret, and the tag that goes with that."""
-        return self._completed(row | {self.secret_field: self._drawn(1)[self.secret_field]})
+    def with_new_keys(self, rows: Batch) -> Batch:
+        """The same rows with other secrets, and the tags that go with those."""
+        secrets = self._bytes(*rows[self.secret_field].shape)
+        return self._completed(rows | {self.secret_field: secrets})
+
+    def scattered(self, count: int) -> Batch:
+        """Random rows in which a byte may have any value."""
+        rows = self._drawn(count)
+        for name in self._plan.widths:
+            rows[name] = self._random.integers(0, _BYTE_VALUES, rows[name].shape, np.uint8)
+        return self._completed(rows)
 
     def _bytes(self, count: int, size: int) -> Array:
         return self._random.integers(1, _BYTE_VALUES, (count, size), np.uint8)

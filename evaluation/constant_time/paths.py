@@ -1,7 +1,11 @@
 """Running many inputs at the engine's full speed, and comparing the paths that they take."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
+from ...capture.emulator.native import terms
 from ...capture.emulator.recordings import Keep
 from ...common.arrays import Array, Batch
 from .inputs import row_of
@@ -12,38 +16,62 @@ _CYCLES_AT_ONCE = 8_000_000
 """Of all the rows of one recording. The address of each takes four bytes."""
 _MOST_CYCLES = 200_000_000
 """Of one search, which then takes a few seconds."""
+_COST_OF_WORDS = 32
+"""A cycle whose words are kept takes about so many times the memory and the time."""
 
 
 def rows_for_new_ways(
     target: Target, rows: Batch, branches: list[int], known: set[Way]
 ) -> list[Batch]:
     """A few of the rows, which together take these branches every way that is not yet known."""
-    whole_request = Keep(ignores_trigger=True)
-    usual_cycles = int(target.record(row_of(rows, 0), whole_request).cycles[0])
-    count = min(len(rows["key"]), max(_MOST_CYCLES // usual_cycles, 1))
-    cycles = target.record(_some(rows, 0, count), whole_request).cycles
-    longest = int(cycles.max())
-    at_once = max(_CYCLES_AT_ONCE // longest, 1)
-
     seen = set(known)
     chosen = []
-    keep = Keep(cycles=longest, addresses=True, ignores_trigger=True)
-    for first in range(0, count, at_once):
-        paths = target.record(_some(rows, first, min(first + at_once, count)), keep).addresses
-        for number, path in enumerate(paths, first):
-            ways = _ways_along(path, branches)
-            if not ways <= seen:
-                seen |= ways
-                chosen.append(row_of(rows, number))
+    for number, path in enumerate(paths_of(target, rows, Keep(ignores_trigger=True))):
+        ways = _ways_along(path, branches)
+        if not ways <= seen:
+            seen |= ways
+            chosen.append(row_of(rows, number))
     return chosen
 
 
-def _some(rows: Batch, first: int, stop: int) -> Batch:
-    return {name: values[first:stop] for name, values in rows.items()}
+def paths_of(target: Target, rows: Batch, keep: Keep) -> Iterator[Array]:
+    """For as many of the rows as time allows: the instruction in each cycle, and then zeros."""
+    longest, parts = _in_parts(target, rows, keep)
+    for part in parts:
+        with_addresses = replace(keep, cycles=longest + 1, addresses=True)
+        yield from target.record(_some(rows, part), with_addresses).addresses
+
+
+def row_with_other_addresses(target: Target, rows: Batch, twins: Batch) -> Batch | None:
+    """The first row that puts other addresses on the bus than its twin, which has another key."""
+    longest, parts = _in_parts(target, rows, Keep(), cost=_COST_OF_WORDS)
+    keep = Keep(cycles=longest, words_at=np.arange(longest))
+    term = terms().index("address")
+    for part in parts:
+        addresses = target.record(_some(rows, part), keep).words[:, :, term]
+        those_of_twins = target.record(_some(twins, part), keep).words[:, :, term]
+        differing = np.flatnonzero((addresses != those_of_twins).any(axis=1))
+        if len(differing):
+            return row_of(rows, part.start + int(differing[0]))
+    return None
+
+
+def _in_parts(target: Target, rows: Batch, keep: Keep, cost: int = 1) -> tuple[int, list[slice]]:
+    """The cycles of the longest row, and the rows that time allows, in parts that fit in memory."""
+    usual_cycles = max(int(target.record(row_of(rows, 0), keep).cycles[0]), 1)
+    count = min(len(rows["key"]), max(_MOST_CYCLES // (cost * usual_cycles), 1))
+    longest = max(int(target.record(_some(rows, slice(count)), keep).cycles.max()), 1)
+    at_once = max(_CYCLES_AT_ONCE // (cost * longest), 1)
+    return longest, [
+        slice(first, min(first + at_once, count)) for first in range(0, count, at_once)
+    ]
+
+
+def _some(rows: Batch, part: slice) -> Batch:
+    return {name: values[part] for name, values in rows.items()}
 
 
 def _ways_along(path: Array, branches: list[int]) -> set[Way]:
-    """A path has the address of the instruction in each cycle, and then zeros."""
     last_cycles = np.flatnonzero(np.isin(path[:-1], branches) & (path[1:] != path[:-1]))
     pairs = zip(path[last_cycles].tolist(), path[last_cycles + 1].tolist(), strict=True)
     return {Way(branch, successor) for branch, successor in set(pairs) if successor}

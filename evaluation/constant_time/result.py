@@ -69,6 +69,7 @@ class ConstantTime:
         secret: What was taken for the secret, such as `the key`.
         inputs: For how many inputs it was followed.
         instructions: The most instructions that were checked for one input.
+        instructions_aside: Likewise those under the trigger that were set aside.
         not_covered: What a verdict of `constant-time` says nothing about. Empty for any other.
         obstacle: Why the check could not be completed, with the next step.
         verdict_branches: The places that act on whether a tag was right, and on nothing else.
@@ -79,6 +80,7 @@ class ConstantTime:
     secret: str
     inputs: int
     instructions: int
+    instructions_aside: int = field(default=0, repr=False)
     not_covered: list[str] = field(default_factory=list, repr=False)
     obstacle: str | None = field(default=None, repr=False)
     verdict_branches: list[str] = field(default_factory=list, repr=False)
@@ -116,7 +118,9 @@ class ConstantTime:
         notes = []
         if self.verdict_branches:
             places = ", ".join(self.verdict_branches)
-            notes.append(f"Only the public verdict on the tag decides in {places}.")
+            notes.append(
+                f"In {places}, only the public verdict on the tag decided, for all inputs tried."
+            )
         if self.not_covered:
             notes.append(f"Not covered: {'; '.join(self.not_covered)}.")
         return notes

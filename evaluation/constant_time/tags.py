@@ -11,12 +11,16 @@ import numpy as np
 from ...capture.emulator.engine import Moment
 from ...capture.emulator.flow.decisions import outcome_of
 from ...capture.emulator.flow.effects import Effect
+from ...capture.emulator.recordings import Keep
 from ...common.arrays import Batch
 from .inputs import Inputs
+from .paths import paths_of
 from .target import Target
 
 _KEYS = 4
 """Each with its right tag and a random one. The first also gets tags with one wrong byte."""
+_SCATTERED_ROWS = 2048
+"""They run at full speed. A condition on one byte is missed once in 3,000 times."""
 _EFFORT = 0.2
 """Of looking at a few instructions, beside that of following them all."""
 
@@ -27,7 +31,7 @@ _Outcomes = dict[int, list[Hashable]]
 def acting_on_the_verdict(target: Target, inputs: Inputs, suspects: dict[int, Effect]) -> set[int]:
     """Those of some instructions, given by address, that tell only whether the tag was right."""
     first = inputs.random()
-    right = [first, *(inputs.with_new_key(first) for _ in range(_KEYS - 1))]
+    right = [first, *(inputs.with_new_keys(first) for _ in range(_KEYS - 1))]
     wrong = [inputs.with_wrong_tags(row) for row in right]
     wrong += [_with_wrong_bit(first, byte) for byte in range(first["tag"].shape[1])]
 
@@ -39,7 +43,20 @@ def acting_on_the_verdict(target: Target, inputs: Inputs, suspects: dict[int, Ef
             if passing:
                 outcomes = _outcomes(target, row, suspects)
                 passing = {each for each in passing if outcomes[each] == expected[each]}
-    return passing
+    if not passing:
+        return passing
+    scattered = inputs.scattered(_SCATTERED_ROWS)
+    passing = _with_one_course(target, scattered, passing)
+    return _with_one_course(target, inputs.with_wrong_tags(scattered), passing)
+
+
+def _with_one_course(target: Target, rows: Batch, instructions: set[int]) -> set[int]:
+    """Those of some instructions that take the same cycles and the same way in all the rows."""
+    courses: dict[int, set[bytes]] = {address: set() for address in instructions}
+    for path in paths_of(target, rows, Keep()):
+        for address, seen in courses.items():
+            seen.add(path[1:][path[:-1] == address].tobytes())
+    return {address for address, seen in courses.items() if len(seen) == 1}
 
 
 def _with_wrong_bit(row: Batch, byte: int) -> Batch:

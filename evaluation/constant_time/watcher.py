@@ -2,6 +2,7 @@
 
 import struct
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,10 +66,13 @@ class Watcher:
         unchecked: The addresses at which it does so in the variant's code outside the trigger.
         steered: For each branch that public inputs or masks decide, the origins of what does.
         computed_jumps: Those of them that may have more than two ways.
-        ways: The ways that they were seen to go.
+        forks: The conditional branches of the checked code, whatever decides them.
+        ways: The ways that the branches in `steered` and `forks` were seen to go.
+        choices: Where a public input chooses without a branch, by a condition or an address.
         inputs: The rows followed so far.
         most_checked: The most instructions of one row that were checked.
-        has_met_secret: Whether any of them handled the secret.
+        most_aside: Likewise, of those under the trigger that were set aside.
+        has_met_secret: Whether any checked instruction handled the secret.
         ends_aside: Whether the trigger ever fell within code that is set aside.
     """
 
@@ -77,9 +81,12 @@ class Watcher:
         self.unchecked: list[int] = []
         self.steered: dict[int, int] = defaultdict(int)
         self.computed_jumps: set[int] = set()
+        self.forks: set[int] = set()
         self.ways: set[Way] = set()
+        self.choices: set[int] = set()
         self.inputs = 0
         self.most_checked = 0
+        self.most_aside = 0
         self.has_met_secret = False
         self.ends_aside = False
 
@@ -98,9 +105,8 @@ class Watcher:
         self.knows_harness = {"session", "board_measure"} <= table.exported.keys()
         self._entries: dict[int, list[str]] = defaultdict(list)
         if self.knows_harness:
-            self._tracker.hold_key(
-                table.exported["session"], plan.widths["key"]
-            )  # its first member
+            key_address = table.exported["session"]  # the key is its first member
+            self._tracker.hold_key(key_address, plan.widths["key"])
             for name in starts.keys() & {*_OWN_FUNCTIONS, *_JOB_REGISTER, "random_seed"}:
                 self._entries[starts[name]].append(name)
 
@@ -111,13 +117,15 @@ class Watcher:
         self._is_checked = False
         self._is_aside = False
         self._checked = 0
+        self._aside = 0
         self._is_job_marked = False
         self._own_depth: int | None = None  # of calls, while one of `_OWN_FUNCTIONS` runs
-        self._steering: int | None = None  # the branch that has just run, if it is in `steered`
+        self._steering: int | None = None  # the branch that has just run, if its way is noted
 
     def follow(self, row: Batch) -> None:
         """Send all the inputs of a row."""
         self._checked = 0
+        self._aside = 0
         for name, frame in self._target.frames(row):
             content = row[name].tobytes()
             is_recognisable = len(content) >= RECOGNISABLE_BYTES and len(set(content)) > 1
@@ -128,6 +136,7 @@ class Watcher:
             self._tracker.forget_registers()
             self._target.send(frame, self._on_instruction)
         self.inputs += 1
+        self.most_aside = max(self.most_aside, self._aside)
 
     def _on_instruction(self, moment: Moment) -> None:
         tracker = self._tracker
@@ -152,6 +161,8 @@ class Watcher:
             tracker.forget_control()
         tracker.handled = 0
         tracker.step(moment)
+        if moment.triggered and moment.is_aside:
+            self._aside += 1
         if is_checked:
             self._count_checked()
         elif self._own_depth is not None:
@@ -165,6 +176,12 @@ class Watcher:
         self.most_checked = max(self.most_checked, self._checked)
         if self._tracker.handled & KEY:
             self.has_met_secret = True
+        if self._tracker.has_forked:
+            self.forks.add(self._address)
+            self._steering = self._address
+        chosen_by = self._tracker.chosen_by
+        if chosen_by & (DATA | TAG) and not chosen_by & KEY:
+            self.choices.add(self._address)
         # Any other branch that is set aside counts, if it decides which of the checked code runs.
         for address, decision in self._tracker.open_branches(KEY):
             self._note_site(address, decision)
@@ -231,5 +248,13 @@ class Watcher:
 
     def one_way_branches(self) -> list[int]:
         """The branches in `steered` that have always gone the same way."""
+        return self._with_one_way(self.steered)
+
+    def settled_branches(self) -> list[int]:
+        """Likewise those that no input decides, but a length, a counter or stored state."""
+        on_secret = {address for address, _ in self.sites}
+        return self._with_one_way(sorted(self.forks - self.steered.keys() - on_secret))
+
+    def _with_one_way(self, branches: Iterable[int]) -> list[int]:
         successors = Counter(way.branch for way in self.ways)
-        return [branch for branch in self.steered if successors[branch] < 2]
+        return [branch for branch in branches if successors[branch] < 2]

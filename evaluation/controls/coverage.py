@@ -69,6 +69,11 @@ def _set_aside(test: CleanTest, flow: "Flow | None") -> list[str]:
     entry += f" ({len(aside):,} of the {flow.steps_inside:,} instructions that compute the output"
     if additions := [step.address for step in aside if step.is_addition]:
         entry += f", and the key meets the data among them, in {busiest_place(image, additions)}"
+    if unused := flow.unused_aside:
+        entry += (
+            f"; {len(unused):,} more work on the secret and do not lead to the output, as in "
+            f"{busiest_place(image, unused)}"
+        )
     return [f"{entry})"]
 
 
@@ -96,6 +101,8 @@ def _other_operations(tests: list[CleanTest], flow: "Flow | None") -> list[str]:
         if other != operation and not is_lacking:
             can_test = other in bench.operations and not bench.variant.hardware
             untested.append(f"{entry} (the operation {other})" if can_test else entry)
+    if operation == SET_KEY:
+        untested.append("the first call of lb_set_key, which the harness makes at reset")
     if "tag" in bench.plan.widths:
         tried = {test.bench.plan.tags for test in tests}
         untested += [f"{tags} tags" for tags in TAGS if tags not in tried]

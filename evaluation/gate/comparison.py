@@ -100,12 +100,22 @@ def _compare_leakage(current: Measurement, baseline: Measurement, into: Comparis
 
 
 def _compare_constant_time(current: Measurement, baseline: Measurement, into: Comparison) -> None:
-    aside_before = baseline.pieces_aside or 0
-    if baseline.constant_time and (current.pieces_aside or 0) > aside_before:
-        into.drift.append(
-            f"More is set aside from the constant-time check: {current.pieces_aside} pieces of "
-            f"code, and {aside_before} in the baseline. Check that all of them are public."
-        )
+    if not baseline.constant_time:
+        return
+    pieces = current.pieces_aside or 0
+    pieces_before = baseline.pieces_aside or 0
+    untimed = current.untimed_instructions or 0
+    untimed_before = baseline.untimed_instructions or 0
+    if pieces > pieces_before:
+        growth = f"{pieces} pieces of code, and {pieces_before}"
+    elif untimed > _ASIDE_GROWTH * untimed_before:
+        growth = f"{untimed:,} instructions, and {untimed_before:,}"
+    else:
+        return
+    into.drift.append(
+        f"More is set aside from the constant-time check: {growth} in the baseline. Check that "
+        "all of them are public."
+    )
 
 
 def _compare_attacks(
@@ -131,6 +141,11 @@ def _compare_builds(current: Measurement, baseline: Measurement, into: Compariso
         into.drift.append(
             f"The power model is {current.power_model}, and the baseline's was "
             f"{baseline.power_model}."
+        )
+    if current.secret_bytes is not None and current.secret_bytes < (baseline.secret_bytes or 0):
+        into.drift.append(
+            f"Less is secret: {current.secret_bytes} bytes, and {baseline.secret_bytes} in the "
+            "baseline."
         )
     if current.timed_bytes != baseline.timed_bytes:
         into.notes.append("Cycles are not compared: the baseline's are of another message length.")

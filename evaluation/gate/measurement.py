@@ -55,6 +55,8 @@ class Measurement:
         instructions_aside: How many of those that compute the output a clean test set aside.
         constant_time: The verdict of the constant-time check, if the check expects one.
         pieces_aside: The functions and marked stretches of code that this check set aside.
+        untimed_instructions: The instructions under the trigger that ran in those.
+        secret_bytes: The length of the secret, where no reference cipher fixes it.
     """
 
     toolchain: str
@@ -73,6 +75,8 @@ class Measurement:
     instructions_aside: int | None = None
     constant_time: str | None = None
     pieces_aside: int | None = None
+    untimed_instructions: int | None = None
+    secret_bytes: int | None = None
 
     @property
     def runs(self) -> Runs:
@@ -164,6 +168,9 @@ class Evidence:
         )
         if _timed_bytes(self.check) != USUAL_LENGTH:
             measurement = replace(measurement, timed_bytes=_timed_bytes(self.check))
+        cipher = self.check.inputs.cipher_of(self.check.variant)
+        if not cipher.has_reference:
+            measurement = replace(measurement, secret_bytes=cipher.key_bytes)
         if self.assessment is not None:
             test = self.assessment.worst
             measurement = replace(
@@ -178,6 +185,7 @@ class Evidence:
                 measurement,
                 constant_time=self.constant_time.verdict,
                 pieces_aside=_count_pieces_aside(self.check) or None,
+                untimed_instructions=self.constant_time.instructions_aside or None,
             )
         if self.attack is not None:
             runs = Runs.of(self.attack)

@@ -29,6 +29,7 @@ from .compiling.objects import (
     define_flags,
     include_flags,
 )
+from .compiling.shadowing import check_libraries_are_used
 from .glue import Glue
 from .image import Image
 from .toolchain import GCC_COMMAND, Toolchain, ToolFailed, get_toolchain, optimisation_level
@@ -265,9 +266,10 @@ class _Build:
     def _compile_and_link(self, folder: Path) -> None:
         toolchain = self._toolchain
         variant = self.variant
+        objects = compile_objects(toolchain, self._variant_jobs(folder), folder / "variant")
         inputs = [
             *flags_that_pull(self._linked_files),
-            *compile_objects(toolchain, self._variant_jobs(folder), folder / "variant"),
+            *objects,
             # Before the harness, so that a library's memcpy takes the place of ours.
             *self._libraries,
             *compile_objects(toolchain, self._harness_jobs(), folder / "harness"),
@@ -277,6 +279,7 @@ class _Build:
         if link_time_flags := flags.link_time_flags(variant.cflags):
             inputs += toolchain.spelled([f"-{self.opt}", *link_time_flags])
         link(toolchain, inputs, self.board, folder, variant.name)
+        check_libraries_are_used(self._linked_files, objects, folder / "image.elf")
 
 
 def _with_clang_or_gcc(with_clang: _Build) -> Image:

@@ -31,7 +31,7 @@ class Description:
 
     name: str | None = None
     cipher: Texts | None = None
-    sources: Texts | None = None
+    sources: str | list[str] | None = None
     include: Texts | None = None
     defines: Texts | None = None
     countermeasures: Texts | None = None
@@ -87,7 +87,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
     if level := level_in(fields.get("cflags", ())):
         fields.setdefault("opt", level)
         fields["cflags"] = tuple(flag for flag in fields["cflags"] if not flag.startswith("-O"))
-    if sources or keys.libraries is None:
+    if sources or not fields.get("libraries"):
         _require_one_kind(sources, path)
     named_ciphers = tuple(as_list(keys.cipher or cipher))
     variant = Variant(

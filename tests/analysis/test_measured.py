@@ -34,6 +34,7 @@ def test_numpy_files_with_no_key(data):
     assert lb.cpa(traces.replace(key=key), experiments=0).traces_to_disclosure == 36
 
 
+@pytest.mark.ci
 def test_dpa_contest(data):
     result = lb.cpa(
         data / "traces/dpa_contest_v2/dpa_v2_cpa_e2e.ets",

@@ -64,6 +64,7 @@ def test_wrong_tags_give_no_plaintext_and_disprove_no_key():
     traces = lb.record("ascon-aead128", 200, operation="decrypt", tags="wrong")
     assert "plaintext" not in traces and traces.meta["tags"] == "wrong"
     assert lb.cpa(traces, steps=1, experiments=0).verified is None
+    assert "disagree" not in str(lb.info(traces))
 
 
 def test_chosen_tags_may_be_right_or_wrong():

@@ -47,7 +47,7 @@ def test_cost(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["grain128aeadv2", "present80", "simon64-96", in_ci("aes128-gcm"), in_ci("aes32-rtl")]
+    "name", ["simon64-96", *map(in_ci, ["grain128aeadv2", "present80", "aes128-gcm", "aes32-rtl"])]
 )
 def test_evaluate(cli, tmp_path, name):
     printed = cli("evaluate", name, "-o", "out", "--json").json

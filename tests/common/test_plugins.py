@@ -49,6 +49,7 @@ def test_a_cipher_is_added_and_gated(tmp_path, cli, registries):
     assert "toy.c:" in cli("regress", project / "leakbench.toml", status=1).out
 
 
+@pytest.mark.ci
 def test_a_bench_is_added(tmp_path):
     run_examples(BENCH_PAGE, tmp_path)
     traces = lb.load(tmp_path / "toy.h5")
@@ -121,6 +122,7 @@ def test_workers_run_what_only_the_suite_loaded(tmp_path, cli, registries):
             assert np.array_equal(remote["traces"], lb.record(variant, 250, setup=setup)["traces"])
 
 
+@pytest.mark.ci
 def test_a_plugin_file_whose_types_are_text(tmp_path, cli, registries):
     write_files(BENCH_PAGE, tmp_path)
     plugin = tmp_path / "toy_bench.py"

@@ -9,6 +9,7 @@ import leakbench as lb
 from leakbench.evaluation.assessment import testing
 
 SOURCE = """
+#include <assert.h>
 #include <stdint.h>
 /* Every way to pass an argument, and more of them than fit in registers. */
 uint64_t mixed(uint8_t *sum, const uint32_t *turns, uint16_t share0, uint16_t share1, uint8_t *state,
@@ -24,6 +25,9 @@ uint64_t mixed(uint8_t *sum, const uint32_t *turns, uint16_t share0, uint16_t sh
 }
 void flip(volatile uint8_t *to, const volatile uint8_t *from) { *to = *from ^ 1; }
 uint32_t count(uint32_t secret) { static uint32_t calls; return secret + calls++; }
+int32_t halve(int16_t coefficient) { return coefficient / 2; }
+static uint32_t hidden(uint32_t secret) { return secret; }
+uint32_t checked(uint32_t secret) { assert(secret == 0); return secret; }
 uint32_t unrelated(uint32_t secret) { return 7; }
 """
 MIXED = """
@@ -71,6 +75,23 @@ def test_arguments_are_shared_and_outputs_recombined(describe, setup):
         returned = int.from_bytes(turns ^ public, "little") + int.from_bytes(small, "little") - 2
         expected = (state ^ 0x55).tobytes() + (~state).tobytes()
         assert answer.tobytes() == expected + (returned % 2**64).to_bytes(8, "little")
+
+
+@pytest.mark.ci
+def test_a_signed_number(describe):
+    arguments = "arguments = [{secret = 2, by_value = true, signed = true}]"
+    traces = lb.record(describe(f'name = "halve"\nreturns = 4\n{arguments}'), 1, key="fcff")
+    assert traces["ciphertext"][0].tobytes() == (-2).to_bytes(4, "little", signed=True)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("hidden", "If it is static"), ("checked", r"failed an assertion, in checked \(code.c:")],
+)
+def test_a_failure_has_its_cause(describe, name, message):
+    with pytest.raises(lb.BenchError, match=message):
+        lb.record(describe(f'{OF_A_WORD}"{name}"'), 1)
 
 
 def test_one_share_of_a_byte_is_clean_and_the_byte_itself_leaks(describe):

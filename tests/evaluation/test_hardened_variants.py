@@ -189,6 +189,7 @@ def test_hardened_variants_leak_in_pairs(name):
     assert pairs.verdict == "leak"
 
 
+@pytest.mark.ci
 def test_second_order_cpa_breaks_the_hardened_aes():
     traces = lb.crop(lb.record(AES, 6000), 2000, 3000).replace(key=None)
     assert lb.cpa(traces, order=2, steps=1, experiments=0).verified

@@ -52,6 +52,12 @@ def test_it_leaks_until_the_function_is_set_aside(code, attribute):
     assert "set aside as public: the function unmask (1 of" in result.not_covered[0]
 
 
+@pytest.mark.ci
+def test_work_aside_that_leads_nowhere_is_named(code):
+    result = assess(code(FLAWED), ignore=["unmask", "flaw"])
+    assert "do not lead to the output, as in flaw (code.c:" in result.not_covered[0]
+
+
 def test_a_flaw_elsewhere_still_shows_at_its_line(code):
     result = assess(code(FLAWED), ignore="unmask")
     assert result.verdict == "leak" and result.sites[0].function == "flaw"

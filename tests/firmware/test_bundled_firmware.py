@@ -88,7 +88,7 @@ def test_protected_aes_decrypts_the_same_block_differently_each_time(name):
     assert share_of_samples_that_vary(rng=False) == 0
 
 
-@pytest.mark.parametrize("board", OTHER_BOARDS)
+@pytest.mark.parametrize("board", [in_ci(board) for board in OTHER_BOARDS])
 def test_every_variant_runs_on_every_board(board):
     for name in FIRMWARE:
         traces = lb.record(name, 4, setup=lb.Setup(board=board))

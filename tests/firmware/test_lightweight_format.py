@@ -88,6 +88,7 @@ def test_a_wrong_answer_is_named_by_its_count(folder):
     ("old", "new", "message"),
     [
         ("(int)is_right - 1", "0", "accepts a forged tag for Count 1 "),
+        in_ci("difference |= tag", "if (i != 5) difference |= tag", "accepts a forged tag"),
         in_ci("(int)is_right - 1", "-1", "refuses the right tag of Count 1 "),
         in_ci("m[i] &= (uint8_t)-is_right", "m[i] = 0", "wrong in decrypting Count 4 "),
         in_ci("= INITIAL_VALUE", "= INITIAL_VALUE + ({ static int n; n++; })", "Count 2 "),

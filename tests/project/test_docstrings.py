@@ -5,7 +5,7 @@ import importlib
 import inspect
 
 import pytest
-from conftest import LAYERS, ROOT
+from conftest import LAYERS, ROOT, in_ci
 
 import leakbench as lb
 
@@ -15,7 +15,8 @@ def modules_with_examples():
         for path in sorted((ROOT / layer).rglob("*.py")):
             if ">>> " in path.read_text():
                 name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-                yield name.removesuffix(".__init__")
+                name = name.removesuffix(".__init__")
+                yield in_ci(name) if name.startswith("evaluation.experiments") else name
 
 
 @pytest.mark.parametrize("name", list(modules_with_examples()))

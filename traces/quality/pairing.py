@@ -39,6 +39,8 @@ def check_pairing(traces: TraceSet, some_rows: TraceSet, *, every_row: bool) -> 
             only if some of `some_rows` agree and others do not.
     """
     named = traces.meta.get("cipher")
+    if traces.meta.get("tags") in ("wrong", "given"):  # a decryption that is meant to be refused
+        return Pairing(cipher=named, consistent=None, faults=[])
     agreement = _agreement_by_cipher(named, some_rows.read(0, len(some_rows), some_rows.fields))
     if not agreement:
         return Pairing(cipher=named, consistent=None, faults=[])

@@ -58,6 +58,8 @@ class DecisionTracker(Tracker):
         follows_branches: Whether a branch that is met now passes its origins on.
         handled: The origins of all that was loaded or computed since this was last set to 0.
         calls: The return address of each call that is under way, the innermost last.
+        chosen_by: The origins of the last instruction's condition and address, unless it jumped.
+        has_forked: Whether the last instruction was a conditional branch.
     """
 
     def __init__(self, machine: Machine, on_decision: Callable[[Decision], None]) -> None:
@@ -65,6 +67,8 @@ class DecisionTracker(Tracker):
         self.follows_branches = False
         self.handled = 0
         self.calls: list[int] = []
+        self.chosen_by = 0
+        self.has_forked = False
         self._on_decision = on_decision
         self._forks: list[_OpenFork] = []
         self._may_have_returned = False
@@ -109,13 +113,17 @@ class DecisionTracker(Tracker):
         self._may_have_returned = jump is not None and jump.target is None
         self._call_returns_to = None
         by_flags = self._origins_in(effect.flags) if effect.flags else 0
+        self.chosen_by = by_flags if jump is None else 0
+        self.has_forked = jump is not None and (jump.tests_register or bool(effect.flags))
         if jump is not None:
             self._apply_jump(effect, by_flags)
             if jump.is_call:
                 self._call_returns_to = self._moment.address + effect.size
             return
         if effect.transfer is not None:
-            self._decide(Kind.ADDRESS, self._origins_in(effect.read), effect)
+            by_address = self._origins_in(effect.read)
+            self.chosen_by |= by_address
+            self._decide(Kind.ADDRESS, by_address, effect)
             # A store that is skipped takes no less time, but reaches no address.
             self._decide(Kind.CYCLES if effect.transfer.is_load else Kind.ADDRESS, by_flags, effect)
         elif effect.stops_early:

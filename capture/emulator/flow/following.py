@@ -198,6 +198,7 @@ class _Follower:
         origins = self._step_origins
         steps = [value for value in computed if value.origins & origins == origins]
         inside = [step for step in steps if step.triggered and step in behind_output]
+        aside = [step for step in steps if step.triggered and step.aside]
         outside = self._steps_outside(steps)
         additions = []
         if origins == KEY | DATA:
@@ -214,6 +215,7 @@ class _Follower:
             own_cycles=dict(self._own_cycles),
             cycles_outside=self._cycles_outside,
             triggered_steps=[self._as_step(step) for step in inside],
+            unused_aside=_addresses([step for step in aside if step not in behind_output]),
             cycles_aside=self._cycles_aside,
             made_from=_ORIGINS_IN_WORDS[origins],
         )

@@ -38,6 +38,7 @@ class Flow:
         cycles_outside: All cycles outside the trigger of the request that starts the operation.
             They include the serial protocol.
         triggered_steps: Each of `steps_inside`.
+        unused_aside: The address of each step that is set aside and does not lead to the output.
         cycles_aside: The cycles under the trigger that are set aside.
         made_from: What a step is made from, in words.
     """
@@ -51,5 +52,6 @@ class Flow:
     own_cycles: dict[str, int]
     cycles_outside: int
     triggered_steps: list[Step] = field(repr=False)
+    unused_aside: list[int]
     cycles_aside: int
     made_from: str

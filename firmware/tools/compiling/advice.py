@@ -34,8 +34,9 @@ _ADVICE = {
     _UNDEFINED + _NEEDS_A_SYSTEM: "The target has no files or input. Leave that code out.",
     _UNDEFINED + _NEEDS_A_LIBM: "Our C library lacks that function. Give a libm under libraries.",
     _UNDEFINED: (
-        "Name the file that defines it, under sources or libraries in a variant.toml. "
-        "docs/building.md lists what our C library has."
+        "Name the file that defines it, under sources or libraries in a variant.toml. If it is "
+        "static, call it from a function that is not. docs/building.md lists what our C library "
+        "has."
     ),
     r"\b(avr/\w+|[a-z]*mmintrin|arm_neon)\.h": "That code is for another processor than Cortex-M.",
     r"file not found|No such file|Could not find include|can't open": (

@@ -32,6 +32,7 @@ class Argument:
         shares: In how many Boolean shares it comes. They lie one after the other.
         interleave: If given, the shares take turns in pieces of so many bytes.
         by_value: Pass a number, and not a pointer. Each share is then an argument of its own.
+        signed: That number is signed, so a short one is widened by its top bit.
         in_place: The function leaves an output in this input.
     """
 
@@ -44,6 +45,7 @@ class Argument:
     shares: int = 1
     interleave: int | None = None
     by_value: bool = False
+    signed: bool = False
     in_place: bool = False
 
     @property
@@ -159,6 +161,8 @@ def _fault_of_layout(argument: Argument) -> str | None:
         return f"{argument.kind} needs a pointer. Drop by_value; `returns` takes a return value"
     if argument.by_value and argument.size not in _VALUE_BYTES:
         return "a number that is passed by_value has 1, 2, 4 or 8 bytes"
+    if argument.signed and not argument.by_value:
+        return "signed is for a number that is passed by_value"
     if argument.interleave is None:
         return None
     if argument.by_value or argument.shares == 1:

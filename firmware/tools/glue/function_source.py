@@ -53,7 +53,7 @@ def source_of(function: Function) -> str:
             # A word of its own for each share, since a load moves the whole word.
             slot_type = _number_type(max(argument.size, 4))
             buffers.append(f"static {slot_type} argument{number}[{argument.shares}];")
-            parameters += [_number_type(argument.size)] * argument.shares
+            parameters += [_number_type(argument.size, argument.signed)] * argument.shares
             passed += [f"argument{number}[{share}]" for share in range(argument.shares)]
         else:
             size = argument.size * argument.shares
@@ -78,8 +78,8 @@ def source_of(function: Function) -> str:
     )
 
 
-def _number_type(size: int) -> str:
-    return f"uint{8 * size}_t"
+def _number_type(size: int, is_signed: bool = False) -> str:
+    return f"int{8 * size}_t" if is_signed else f"uint{8 * size}_t"
 
 
 def _block(statements: list[str]) -> str:

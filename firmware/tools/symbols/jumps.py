@@ -37,13 +37,13 @@ class Jumps:
 
     Attributes:
         called: The targets of `bl`.
-        branched_to: Those of the other branches that hold their target.
+        branched_to: Those of the other branches that hold their target, each with its sources.
         fallen_into: The instructions that can run after the one before them.
     """
 
     def __init__(self) -> None:
         self.called: set[int] = set()
-        self.branched_to: set[int] = set()
+        self.branched_to: dict[int, list[int]] = {}
         self.fallen_into: set[int] = set()
 
     def scan(self, code: bytes, start: int) -> None:
@@ -59,9 +59,13 @@ class Jumps:
             goes_on = left_in_block > 0 or not leaves
             left_in_block = _block_length(instruction) or max(left_in_block - 1, 0)
             distance = _distance(instruction)
-            if distance is not None:
-                targets = self.called if _is(instruction, _CALL) else self.branched_to
-                targets.add(address + _PC_READ_AHEAD + distance)
+            if distance is None:
+                continue
+            target = address + _PC_READ_AHEAD + distance
+            if _is(instruction, _CALL):
+                self.called.add(target)
+            else:
+                self.branched_to.setdefault(target, []).append(address)
 
 
 def _instructions(code: bytes, start: int) -> Iterator[tuple[int, int]]:

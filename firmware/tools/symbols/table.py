@@ -166,6 +166,7 @@ def _names_code(entry: _Entry, stretches: list[Symbol]) -> bool:
 def _functions_among(entries: list[_Entry], jumps: Jumps) -> list[_Entry]:
     """The symbols of code that are functions. The others are labels."""
     functions = []
+    exported = [entry.start for entry in entries if entry.is_global]
     reached = 0  # by the functions with a size
     has_open_end = False  # whether the last function has none, and so takes in the labels after it
     for start, group in itertools.groupby(entries, key=lambda entry: entry.start):
@@ -173,7 +174,8 @@ def _functions_among(entries: list[_Entry], jumps: Jumps) -> list[_Entry]:
         names = list(group)
         best = max(map(_formality, names))
         for entry in names:
-            if _formality(entry) == best and (not is_enclosed or _is_entered(entry, jumps)):
+            is_function = not is_enclosed or _is_entered(entry, jumps, exported)
+            if _formality(entry) == best and is_function:
                 functions.append(entry)
                 has_open_end = entry.size == 0 and start >= reached
                 reached = max(reached, start + entry.size)
@@ -188,12 +190,15 @@ def _formality(entry: _Entry) -> tuple[bool, ...]:
     return (False, entry.type == "STT_FUNC", not is_bound, entry.is_global)
 
 
-def _is_entered(entry: _Entry, jumps: Jumps) -> bool:
+def _is_entered(entry: _Entry, jumps: Jumps, exported: list[int]) -> bool:
     """Whether a symbol is reached as a function is, and not as a label within one."""
     if entry.size or entry.start in jumps.called:
         return True
-    is_branched_to = entry.start in jumps.branched_to
+    sources = jumps.branched_to.get(entry.start, [])
     is_fallen_into = entry.start in jumps.fallen_into
     if entry.is_global:  # to which a branch is a tail call
-        return is_branched_to or not is_fallen_into
-    return entry.type == "STT_FUNC" and not is_branched_to and not is_fallen_into
+        return bool(sources) or not is_fallen_into
+    # So is a branch from beyond a global symbol.
+    home = bisect.bisect_right(exported, entry.start)
+    is_branched_to_within = any(bisect.bisect_right(exported, each) == home for each in sources)
+    return entry.type == "STT_FUNC" and not is_branched_to_within and not is_fallen_into

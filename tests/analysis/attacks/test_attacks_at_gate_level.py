@@ -10,6 +10,7 @@ def key_falls(traces, model=None):
     return lb.cpa(traces, model=model, steps=1, experiments=0).verified
 
 
+@pytest.mark.ci
 def test_the_datapath_model_finishes_the_32_bit_core():
     assert key_falls(lb.record("aes32-rtl", 20_000), model="aes-datapath-32")
 
@@ -20,7 +21,7 @@ def test_present_falls_at_gate_level(cipher):
     assert key_falls(traces, model="present-registers")
 
 
-@pytest.mark.parametrize("bits_per_clock", [in_ci(1), 8, in_ci(16), 32])
+@pytest.mark.parametrize("bits_per_clock", [in_ci(1), 8, in_ci(16), in_ci(32)])
 def test_grain_falls_at_gate_level(bits_per_clock):
     traces = lb.record(f"grain128aead-rtl-x{bits_per_clock}", 50_000)
     assert key_falls(traces.replace(key=None))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import in_ci
 from kernel_cases import MODELS, SAMPLE_TYPES, noise_set, pearson
 
 import leakbench as lb
@@ -51,7 +52,7 @@ def test_long_runs_of_one_class_do_not_overflow(isa, dtype, model):
     assert np.allclose(peaks[0], expected, atol=TOLERANCE)
 
 
-@pytest.mark.parametrize("dtype", ["i2", "f4"])
+@pytest.mark.parametrize("dtype", ["i2", in_ci("f4")])
 def test_one_batch_of_many_blocks(isa, dtype):
     traces = noise_set(dtype, count=210_000, samples=70)
     ends = [100, 25_000, 26_000, 210_000]  # the last segment takes more than one run

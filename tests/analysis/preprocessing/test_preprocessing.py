@@ -39,6 +39,7 @@ def traces_needed_after_the_best_integration(traces):
     return min(needed)
 
 
+@pytest.mark.ci
 def test_integration_beats_shuffling():
     plain = []
     integrated = []

@@ -157,6 +157,7 @@ def test_resumed_and_straight_captures_are_equal(memory, tmp_path, monkeypatch):
     assert np.array_equal(resumed["traces"], straight["traces"])
 
 
+@pytest.mark.ci
 def test_a_cluster_changes_no_trace_or_says_why_it_cannot(tmp_path):
     setup = lb.Setup(samples=100)
     late_memory = "static uint8_t kept; if (byte == 9 && job->data[1] < 16) kept++; shown = kept;"

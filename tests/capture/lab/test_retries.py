@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import in_ci
 from virtual_lab import flashed_scope, lab_setup
 
 import leakbench as lb
@@ -30,7 +31,7 @@ def power_on_a_virtual_scope(traces):
 
 @pytest.mark.parametrize("batch", [False, True])
 @pytest.mark.parametrize("protocol", ["2.1", "1.1"])
-@pytest.mark.parametrize(("kind", "gain"), [("lite", 25), ("husky", 25), ("nano", None)])
+@pytest.mark.parametrize(("kind", "gain"), [("lite", 25), in_ci("husky", 25), in_ci("nano", None)])
 def test_faults_never_mispair_a_trace(kind, gain, protocol, batch):
     scope = flashed_scope(kind, protocol=protocol, noise=0, faults=EVERY_FAULT_THAT_IS_RETRIED)
     in_the_lab = lab_setup(

@@ -42,7 +42,7 @@ def test_the_crc(in_a_build):
 
 
 def test_the_reply_limit(in_a_build):
-    assert constant_mismatches({"REPLY_LIMIT": target._REPLY_LIMIT}, in_a_build("main.c")) == ""
+    assert constant_mismatches({"REPLY_LIMIT": target.REPLY_LIMIT}, in_a_build("main.c")) == ""
 
 
 def test_the_header_of_a_batch(in_a_build):
@@ -52,5 +52,6 @@ def test_the_header_of_a_batch(in_a_build):
 def test_the_streams_of_a_batch(in_a_build):
     constants = {name.upper(): place for place, name in enumerate(plans.STREAMS)}
     del constants["ASSOCIATED_DATA"]  # it never varies, so the target does not derive it
+    del constants["CIPHERTEXT"], constants["TAG"]  # a batch only encrypts
     constants["SEED_BYTES"] = plans.SEED_BYTES
     assert constant_mismatches(constants, in_a_build("batch.c")) == ""

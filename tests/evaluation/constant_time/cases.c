@@ -102,6 +102,15 @@ CASE(count_from_the_key_schedule) {
     for (uint32_t turns = words[7]; turns; turns--)
         sink = key[0];
 }
+CASE(behind_a_counter) {
+    static volatile uint32_t calls;
+    if (++calls == 1000000)
+        look_up_aside();
+    sink = key[0];
+}
+CASE(selected_by_a_public_word) {
+    RUN("and r0, #4; cmp r1, #0x42; it eq; moveq r3, r0; ldr r3, [r2, r3]");
+}
 CASE(marked) {
     sink = key[1];
     LB_PUBLIC_BEGIN();
@@ -210,6 +219,14 @@ CASE(behind_two_public_bytes) {
     }
     sink = key[0];
 }
+CASE(selected_by_a_public_byte) {
+    RUN("and r0, #4; uxtb r1, r1; cmp r1, #0x42; it eq; moveq r3, r0; ldr r3, [r2, r3]");
+}
+CASE(fetched_by_a_public_index) {
+    table[0x42] = key[0];
+    sink = words[table[job->data[0]] & 1];
+    table[0x42] = 0;
+}
 CASE(behind_a_rare_mask) {
     if ((lb_random() & 63) == 17) {
         work();
@@ -293,6 +310,16 @@ CASE(early_exit_by_halves) {
 }
 CASE(branch_on_half_of_the_difference) {
     if (difference(job) & 0x0F)
+        work();
+}
+CASE(branch_on_a_key_byte_too) {
+    volatile uint32_t refuses = difference(job) | (key[0] == 0x42);
+    if (refuses)
+        work();
+}
+CASE(branch_on_the_padding_too) {
+    volatile uint32_t refuses = difference(job) | ((key[3] ^ job->data[3]) == 0x80);
+    if (refuses)
         work();
 }
 CASE(leak_after_accepting) {

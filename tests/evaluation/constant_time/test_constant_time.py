@@ -39,6 +39,8 @@ ADDRESSING = [
     "secret_index",
     "shuffled_index",
     "behind_two_public_bytes",
+    "selected_by_a_public_byte",
+    "fetched_by_a_public_index",
     "behind_a_rare_mask",
     "flag_from_the_key_schedule",
     "flag_from_a_rare_match",
@@ -132,6 +134,17 @@ def test_code_that_is_set_aside_is_listed_and_makes_nothing_public(check):
     assert kinds_of(check("uses_what_was_fetched", set_aside=("fetch_aside",))) == {"address"}
     assert kinds_of(check("steered_from_a_label", set_aside=("deciding",))) == {"branch"}
     assert check("secret_index", set_aside=("secret_index",)).verdict == "inconclusive"
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("case", "gap"),
+    [("behind_a_counter", "stored state decides"), ("selected_by_a_public_word", "would choose")],
+)
+def test_a_pass_names_the_ways_that_it_never_saw(check, case, gap):
+    [entry] = [entry for entry in check(case).not_covered if gap in entry]
+    assert f"{case} (cases.c:" in entry
+    assert not any(gap in entry for entry in check("logic").not_covered)
 
 
 @pytest.mark.ci

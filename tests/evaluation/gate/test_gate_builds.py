@@ -87,6 +87,20 @@ def test_a_strict_run_notices_a_new_marker_and_a_dropped_expectation(suite):
     assert "constant_time was dropped" in dropped.failures[0]
 
 
+@pytest.mark.ci
+def test_a_strict_run_notices_more_code_between_markers_and_a_shorter_secret(suite, tmp_path):
+    keys = "constant_time = true"
+    assert lb.regress(suite(keys, 'defines = ["MARKED"];'), update=True).passed
+    grown = suite(keys, 'defines = ["MARKED", "BRANCHES"];')
+    assert "More is set aside" in lb.regress(grown, strict=True).outcomes[0].failures[0]
+
+    same = suite(keys, 'defines = ["MARKED"];')
+    assert lb.regress(same, strict=True).passed
+    description = tmp_path / "code" / "variant.toml"
+    description.write_text(description.read_text().replace("secret = 4", "secret = 2"))
+    assert "Less is secret: 2 bytes" in lb.regress(same, strict=True).outcomes[0].failures[0]
+
+
 def test_a_suites_compiler_and_level_win_and_its_flags_are_added(suite):
     own = 'opt = "Os";cflags = ["-DA"];'
     [as_it_is] = read_suite(suite("max_cycles = 9", own)).checks

@@ -56,6 +56,7 @@ def test_the_bench_and_the_real_class_drive_the_tops(tmp_path, monkeypatch, boar
     top.close()
 
 
+@pytest.mark.ci
 def test_an_ice40_bitstream(cli, tmp_path):
     needs("nextpnr-ice40", "icepack")
     files = cli("build", "present-rtl", "--board", "CW312T_ICE40", "-o", ".", "--json").json[

@@ -153,6 +153,24 @@ def test_a_library_gives_optional_functions_and_is_part_of_the_build(tmp_path, k
 
 
 @pytest.mark.ci
+def test_sources_beside_a_library_do_not_replace_it_unnoticed(tmp_path, cc, capsys):
+    cipher = source_that_encrypts_with("int part(void); job->data[0] = part();")
+    make_library(tmp_path / "libown.a", [cipher, "int part(void) { return 1; }"])
+    (tmp_path / "cipher.c").write_text(cipher)
+    (tmp_path / "part.c").write_text("int part(void) { return 2; }")
+    description = tmp_path / "variant.toml"
+
+    description.write_text('libraries = "libown.a"')
+    with pytest.raises(lb.InputError, match="none of that library would be tested"):
+        lb.build(tmp_path, cc=cc)
+    description.write_text('libraries = "libown.a"\nsources = []')
+    assert first_byte(tmp_path, cc=cc) == 1
+    description.write_text('libraries = "libown.a"\nsources = "part.c"')
+    assert first_byte(tmp_path, cc=cc) == 2
+    assert "part will be tested, and not that of libown.a" in capsys.readouterr().err
+
+
+@pytest.mark.ci
 def test_a_hard_float_library(tmp_path, cc):
     make_library(tmp_path / "half.a", ["float half(float x) { return x / 2; }"], "hard")
     call = "float half(float); job->data[0] = half(job->data[0] + 14);"

@@ -80,5 +80,6 @@ def test_an_identity_is_cut_to_the_harnesss_longest_reply(tmp_path, monkeypatch)
     assert constant_mismatches({"REPLY_LIMIT": _IDENTITY_LIMIT}, configured_main) == ""
 
 
+@pytest.mark.ci
 def test_the_shipped_example_is_evaluated():
     assert lb.evaluate(ROOT / "examples" / "own-aes", n=1000).cpa.verified

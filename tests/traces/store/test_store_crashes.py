@@ -60,6 +60,7 @@ def write_and_kill(forker, stored, seconds, after_first_batch):
     return [int(line) for line in lines]
 
 
+@pytest.mark.ci
 def test_200_kills(tmp_path):
     path = tmp_path / "set.h5"
     random = np.random.default_rng(0)

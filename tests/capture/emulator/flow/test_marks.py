@@ -201,3 +201,15 @@ def test_a_marker_without_its_partner_is_refused(variant, tmp_path, dropped, lef
     unpaired = lb.Variant("unpaired", ("aes128",), (tmp_path / "code.c", variant.sources[1]))
     with pytest.raises(lb.InputError, match=f"LB_PUBLIC_{left} in lb_encrypt .*code.c:2"):
         set_aside(lb.build(unpaired), [])
+
+
+@pytest.mark.ci
+def test_a_local_function_that_is_only_branched_to_keeps_its_name(tmp_path):
+    (tmp_path / "code.S").write_text(
+        ".syntax unified; .thumb; .text; .global lb_set_key, lb_encrypt\n"
+        ".thumb_func; lb_set_key: bx lr\n"
+        ".thumb_func; permute: nop; bx lr\n"
+        ".thumb_func; lb_encrypt: b permute\n"
+    )
+    table = Symbols(lb.build(tmp_path).elf).table
+    assert table.function_at(table.exported["lb_encrypt"] - 4).name == "permute"

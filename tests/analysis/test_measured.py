@@ -1,6 +1,7 @@
 """Analyses of other people's measured traces, against the values published with them."""
 
 import numpy as np
+import pytest
 
 import leakbench as lb
 

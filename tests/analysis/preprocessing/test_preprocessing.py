@@ -1,6 +1,7 @@
 """What each preprocessing step computes, and what it gains against a countermeasure."""
 
 import numpy as np
+import pytest
 
 import leakbench as lb
 from leakbench.analysis.preprocessing.integration import loop_periods

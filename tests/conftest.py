@@ -55,7 +55,7 @@ def needs(*tools):
             pytest.skip(f"{tool} is not installed")
 
 
-@pytest.fixture(params=["clang", "gcc"])
+@pytest.fixture(params=["clang", in_ci("gcc")])
 def cc(request):
     if request.param == "gcc":
         needs("arm-none-eabi-gcc")

@@ -37,6 +37,7 @@ def python(*words, folder, environment):
     return subprocess.run(command, cwd=folder, env=environment, text=True, capture_output=True)
 
 
+@pytest.mark.ci
 def test_a_cipher_is_added_and_gated(tmp_path, cli, registries):
     project = tmp_path / "project"
     project.mkdir()

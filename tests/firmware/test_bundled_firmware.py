@@ -97,6 +97,7 @@ def test_every_variant_runs_on_every_board(board):
 
 
 @pytest.mark.parametrize("opt", ["O0", "Os", "O3"])
+@pytest.mark.ci
 def test_other_optimisation_levels(cc, opt):
     for name in ("aes32-masked-hardened", "grain128aeadv2", "present80"):
         traces = lb.record(name, 4, setup=lb.Setup(cc=cc, opt=opt))

@@ -2,7 +2,6 @@
 
 import pytest
 from blind_attack import recovers
-from conftest import in_ci
 
 import leakbench as lb
 from leakbench.firmware import VARIANTS
@@ -14,7 +13,6 @@ UNPROTECTED = [
 ]
 
 
-@pytest.mark.parametrize("cc", ["clang", in_ci("gcc")], indirect=True)
 @pytest.mark.parametrize("name", UNPROTECTED)
 def test_every_unprotected_variant_falls(name, cc):
     for seed in (11, 12):

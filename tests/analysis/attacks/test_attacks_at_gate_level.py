@@ -1,7 +1,6 @@
 """Each cipher's attack recovers the key from the simulated gates of its core."""
 
 import pytest
-from conftest import in_ci
 
 import leakbench as lb
 
@@ -21,7 +20,8 @@ def test_present_falls_at_gate_level(cipher):
     assert key_falls(traces, model="present-registers")
 
 
-@pytest.mark.parametrize("bits_per_clock", [in_ci(1), 8, in_ci(16), in_ci(32)])
+@pytest.mark.parametrize("bits_per_clock", [1, 8, 16, 32])
+@pytest.mark.ci
 def test_grain_falls_at_gate_level(bits_per_clock):
     traces = lb.record(f"grain128aead-rtl-x{bits_per_clock}", 50_000)
     assert key_falls(traces.replace(key=None))

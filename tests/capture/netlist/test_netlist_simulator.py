@@ -53,6 +53,7 @@ def test_toggles_match_a_vcd(tmp_path, isa, name, nets):
     assert np.array_equal(ours, theirs)
 
 
+@pytest.mark.ci
 def test_default_noise_lets_the_round_based_core_fall_at_about_4000_traces():
     result = lb.cpa(lb.record("aes-round-rtl", 150_000), model="aes-last-round")
     disclosures = [count or np.inf for count in result.band.disclosures]

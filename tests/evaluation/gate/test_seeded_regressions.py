@@ -118,6 +118,7 @@ def copy_as_users_code(folder, name, expectation):
 
 
 @pytest.mark.parametrize("name", REGRESSIONS)
+@pytest.mark.ci
 def test_seeded_regressions_fail_the_gate(cli, tmp_path, name):
     regression = REGRESSIONS[name]
     copy_as_users_code(tmp_path, regression.variant, regression.expectation)

@@ -23,6 +23,11 @@ Number = int | float
 Texts = str | Annotated[list[str], msgspec.Meta(min_length=1)]
 """One text, or a list of them. `as_list` makes a list of either."""
 
+_PASTED_CHARACTERS = {
+    "\u201c": "Use straight quotes.",
+    "\u00a0": "Replace the non-breaking spaces with plain ones.",
+}
+
 SIZE_LIMIT = 1 << 20
 NESTING_LIMIT = 32
 
@@ -56,8 +61,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        has_curly_quotes = "\u201c" in text
-        fix = "Use straight quotes." if has_curly_quotes else "Correct that line."
+        fixes = [fix for character, fix in _PASTED_CHARACTERS.items() if character in text]
+        fix = " ".join(fixes) or "Correct that line."
         raise InputError(f"{path} is not valid TOML: {error}. {fix}") from None
     except RecursionError:
         raise too_deep from None

@@ -16,8 +16,12 @@ TOLERANCE = 1e-3
 
 
 def is_hash_of_firmware(key, table):
-    """An image holds a digest of its sources, which a comment in a header is enough to change."""
-    return key == "image_sha256" and "board" in table
+    """An image holds a digest of its sources, which a comment in a header is enough to change.
+
+    The harness has also grown. A trace's first cycle overwrites its return address, so that sample
+    differs, and with it the fingerprint of the traces.
+    """
+    return key in ("image_sha256", "fingerprint") and "board" in table
 
 
 def differences(released, current, path=""):
@@ -69,9 +73,6 @@ def test_the_json_is_the_releases(name, tmp_path):
     released = json.loads((RESULTS / f"{name}.json").read_text())
     current = json_of(name, tmp_path, power_model="basic")  # the only one that the release had
     assert all(isinstance(note, str) for note in current["notes"])
-    # The harness has grown. The first cycle overwrites its return address, so that sample differs.
-    if "board" in released.get("source", {}):
-        released["source"].pop("fingerprint", None)
     if name == "assess":
         without_line_numbers(released)
         without_line_numbers(current)

@@ -266,7 +266,8 @@ class _Build:
     def _compile_and_link(self, folder: Path) -> None:
         toolchain = self._toolchain
         variant = self.variant
-        objects = compile_objects(toolchain, self._variant_jobs(folder), folder / "variant")
+        jobs = self._variant_jobs(folder)
+        objects = compile_objects(toolchain, jobs, folder / "variant")
         inputs = [
             *flags_that_pull(self._linked_files),
             *objects,
@@ -279,6 +280,9 @@ class _Build:
         if link_time_flags := flags.link_time_flags(variant.cflags):
             inputs += toolchain.spelled([f"-{self.opt}", *link_time_flags])
         link(toolchain, inputs, self.board, folder, variant.name)
+        if link_time_flags and self._linked_files:  # such objects hide their symbols
+            plain_jobs = [Job(job.source, [*job.flags, "-fno-lto"]) for job in jobs]
+            objects = compile_objects(toolchain, plain_jobs, folder / "plain")
         check_libraries_are_used(self._linked_files, objects, folder / "image.elf")
 
 

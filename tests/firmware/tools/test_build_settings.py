@@ -163,6 +163,9 @@ def test_sources_beside_a_library_do_not_replace_it_unnoticed(tmp_path, cc, caps
     description.write_text('libraries = "libown.a"')
     with pytest.raises(lb.InputError, match="none of that library would be tested"):
         lb.build(tmp_path, cc=cc)
+    description.write_text('libraries = "libown.a"\ncflags = "-flto"')
+    with pytest.raises(lb.InputError, match="none of that library would be tested"):
+        lb.build(tmp_path, cc=cc)
     description.write_text('libraries = "libown.a"\nsources = []')
     assert first_byte(tmp_path, cc=cc) == 1
     description.write_text('libraries = "libown.a"\nsources = "part.c"')

@@ -13,6 +13,7 @@ from ...common.errors import BenchError
 from ...common.spelling import option
 from ...firmware import Image
 from ...firmware.tools.symbols import Symbols, symbol_table
+from ..controls.coverage import KEY_SET_AT_RESET
 from .findings import findings_at, measured_finding
 from .inputs import Inputs
 from .paths import row_with_other_addresses, rows_for_new_ways, where_cycles_differ
@@ -224,7 +225,7 @@ class _Check:
         if glue is None or glue.refusal(DECRYPT) is None:
             entries.append(f"any operation but {_OPERATIONS[self._plan.operation]}")
         if self._plan.operation == SET_KEY:
-            entries.append("the first call of lb_set_key, which the harness makes at reset")
+            entries.append(KEY_SET_AT_RESET)
         entries.append("inputs of other lengths")
         entries.append(f"other builds than this one for the {self._image.board.cpu}")
         entries.append("power and electromagnetic leakage")

@@ -120,9 +120,14 @@ class Inputs:
         return self._tagging.completed(rows)
 
 
+def part_of(rows: Batch, part: slice) -> Batch:
+    """Some rows, as a batch of their own."""
+    return {name: values[part] for name, values in rows.items()}
+
+
 def row_of(rows: Batch, number: int) -> Batch:
     """One row, as a batch of its own."""
-    return {name: values[number : number + 1] for name, values in rows.items()}
+    return part_of(rows, slice(number, number + 1))
 
 
 def repeated(row: Batch, count: int) -> Batch:

@@ -8,7 +8,7 @@ import numpy as np
 from ...capture.emulator.native import terms
 from ...capture.emulator.recordings import Keep
 from ...common.arrays import Array, Batch
-from .inputs import row_of
+from .inputs import part_of, row_of
 from .target import Target
 from .watcher import Way
 
@@ -37,9 +37,9 @@ def rows_for_new_ways(
 def paths_of(target: Target, rows: Batch, keep: Keep) -> Iterator[Array]:
     """For as many of the rows as time allows: the instruction in each cycle, and then zeros."""
     longest, parts = _in_parts(target, rows, keep)
+    with_addresses = replace(keep, cycles=longest + 1, addresses=True)
     for part in parts:
-        with_addresses = replace(keep, cycles=longest + 1, addresses=True)
-        yield from target.record(_some(rows, part), with_addresses).addresses
+        yield from target.record(part_of(rows, part), with_addresses).addresses
 
 
 def row_with_other_addresses(target: Target, rows: Batch, twins: Batch) -> Batch | None:
@@ -48,8 +48,8 @@ def row_with_other_addresses(target: Target, rows: Batch, twins: Batch) -> Batch
     keep = Keep(cycles=longest, words_at=np.arange(longest))
     term = terms().index("address")
     for part in parts:
-        addresses = target.record(_some(rows, part), keep).words[:, :, term]
-        those_of_twins = target.record(_some(twins, part), keep).words[:, :, term]
+        addresses = target.record(part_of(rows, part), keep).words[:, :, term]
+        those_of_twins = target.record(part_of(twins, part), keep).words[:, :, term]
         differing = np.flatnonzero((addresses != those_of_twins).any(axis=1))
         if len(differing):
             return row_of(rows, part.start + int(differing[0]))
@@ -58,17 +58,19 @@ def row_with_other_addresses(target: Target, rows: Batch, twins: Batch) -> Batch
 
 def _in_parts(target: Target, rows: Batch, keep: Keep, cost: int = 1) -> tuple[int, list[slice]]:
     """The cycles of the longest row, and the rows that time allows, in parts that fit in memory."""
-    usual_cycles = max(int(target.record(row_of(rows, 0), keep).cycles[0]), 1)
-    count = min(len(rows["key"]), max(_MOST_CYCLES // (cost * usual_cycles), 1))
-    longest = max(int(target.record(_some(rows, slice(count)), keep).cycles.max()), 1)
+    usual_cycles = _most_cycles(target, row_of(rows, 0), keep)
+    affordable = max(_MOST_CYCLES // (cost * usual_cycles), 1)
+    count = min(len(rows["key"]), affordable)
+    longest = _most_cycles(target, part_of(rows, slice(count)), keep)
     at_once = max(_CYCLES_AT_ONCE // (cost * longest), 1)
-    return longest, [
-        slice(first, min(first + at_once, count)) for first in range(0, count, at_once)
-    ]
+    parts = [slice(first, min(first + at_once, count)) for first in range(0, count, at_once)]
+    return longest, parts
 
 
-def _some(rows: Batch, part: slice) -> Batch:
-    return {name: values[part] for name, values in rows.items()}
+def _most_cycles(target: Target, rows: Batch, keep: Keep) -> int:
+    """At least 1, even if all the code is set aside."""
+    cycles = target.record(rows, keep).cycles
+    return max(int(cycles.max()), 1)
 
 
 def _ways_along(path: Array, branches: list[int]) -> set[Way]:

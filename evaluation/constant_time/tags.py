@@ -47,6 +47,8 @@ def acting_on_the_verdict(target: Target, inputs: Inputs, suspects: dict[int, Ef
         return passing
     scattered = inputs.scattered(_SCATTERED_ROWS)
     passing = _with_one_course(target, scattered, passing)
+    if not passing:
+        return passing
     return _with_one_course(target, inputs.with_wrong_tags(scattered), passing)
 
 
@@ -55,7 +57,9 @@ def _with_one_course(target: Target, rows: Batch, instructions: set[int]) -> set
     courses: dict[int, set[bytes]] = {address: set() for address in instructions}
     for path in paths_of(target, rows, Keep()):
         for address, seen in courses.items():
-            seen.add(path[1:][path[:-1] == address].tobytes())
+            its_cycles = np.flatnonzero(path[:-1] == address)
+            successors = path[its_cycles + 1]
+            seen.add(successors.tobytes())
     return {address for address, seen in courses.items() if len(seen) == 1}
 
 

@@ -15,6 +15,8 @@ from .window import busiest_place, steps_aside
 if TYPE_CHECKING:
     from ...capture.emulator.flow.result import Flow
 
+KEY_SET_AT_RESET = "the first call of lb_set_key, which the harness makes at reset"
+
 _AROUND_THE_CIPHER = ("lb_share_key", "lb_prepare", "lb_finish")
 
 
@@ -102,7 +104,7 @@ def _other_operations(tests: list[CleanTest], flow: "Flow | None") -> list[str]:
             can_test = other in bench.operations and not bench.variant.hardware
             untested.append(f"{entry} (the operation {other})" if can_test else entry)
     if operation == SET_KEY:
-        untested.append("the first call of lb_set_key, which the harness makes at reset")
+        untested.append(KEY_SET_AT_RESET)
     if "tag" in bench.plan.widths:
         tried = {test.bench.plan.tags for test in tests}
         untested += [f"{tags} tags" for tags in TAGS if tags not in tried]

@@ -87,7 +87,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
     if level := level_in(fields.get("cflags", ())):
         fields.setdefault("opt", level)
         fields["cflags"] = tuple(flag for flag in fields["cflags"] if not flag.startswith("-O"))
-    if sources or not fields.get("libraries"):
+    if sources or keys.libraries is None:
         _require_one_kind(sources, path)
     named_ciphers = tuple(as_list(keys.cipher or cipher))
     variant = Variant(

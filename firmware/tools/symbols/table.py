@@ -198,7 +198,7 @@ def _is_entered(entry: _Entry, jumps: Jumps, exported: list[int]) -> bool:
     is_fallen_into = entry.start in jumps.fallen_into
     if entry.is_global:  # to which a branch is a tail call
         return bool(sources) or not is_fallen_into
-    # So is a branch from beyond a global symbol.
+    # A branch to a local symbol is a tail call too, if a global symbol lies between the two.
     home = bisect.bisect_right(exported, entry.start)
     is_branched_to_within = any(bisect.bisect_right(exported, each) == home for each in sources)
     return entry.type == "STT_FUNC" and not is_branched_to_within and not is_fallen_into

@@ -4,10 +4,11 @@ from ..common.errors import choose
 from ..common.errors.arguments import names_wrong_arguments
 from . import aes, ascon, gcm, gift, grain, present, simon, speck
 from .cipher import NO_CIPHER, Cipher, block_operation, no_cipher
+from .sponges import spoc, spook
 
 __all__ = ["CIPHERS", "NO_CIPHER", "Cipher", "block_operation", "get_cipher", "no_cipher"]
 
-_MODULES = (aes, grain, present, speck, simon, ascon, gift, gcm)
+_MODULES = (aes, grain, present, speck, simon, ascon, gift, gcm, spoc, spook)
 CIPHERS = {cipher.name: cipher for module in _MODULES for cipher in module.CIPHERS}
 """Every cipher that has a name: the bundled ones, and those that the user registered."""
 

@@ -1,4 +1,4 @@
-"""Cutting messages into the 16-byte blocks that the authenticated modes work on."""
+"""Cutting messages into the blocks that the authenticated modes work on."""
 
 import numpy as np
 
@@ -7,17 +7,17 @@ from ..common.arrays import Array
 BLOCK_BYTES = 16
 
 
-def split_blocks(data: Array) -> list[Array]:
+def split_blocks(data: Array, block_bytes: int = BLOCK_BYTES) -> list[Array]:
     """The blocks of (n, bytes) data. The last may be short, and empty data has none."""
-    starts = range(0, data.shape[1], BLOCK_BYTES)
-    return [data[:, start : start + BLOCK_BYTES] for start in starts]
+    starts = range(0, data.shape[1], block_bytes)
+    return [data[:, start : start + block_bytes] for start in starts]
 
 
-def pad_block(block: Array, marker: int) -> Array:
+def pad_block(block: Array, marker: int, block_bytes: int = BLOCK_BYTES) -> Array:
     """A short block filled up with the byte `marker` and then zeros. A full one gains nothing."""
     size = block.shape[1]
-    padded = np.zeros((len(block), BLOCK_BYTES), np.uint8)
+    padded = np.zeros((len(block), block_bytes), np.uint8)
     padded[:, :size] = block
-    if size < BLOCK_BYTES:
+    if size < block_bytes:
         padded[:, size] = marker
     return padded

@@ -65,6 +65,16 @@ def from_bits(bits: Array) -> Array:
     return np.packbits(bits, axis=-1, bitorder="little")
 
 
+def with_width(rows: Array, width: int) -> Array:
+    """The rows, cut or filled with zeros to so many columns."""
+    return np.pad(rows[:, :width], ((0, 0), (0, max(width - rows.shape[1], 0))))
+
+
+def ranks_among_equals(rising: Array) -> Array:
+    """For each of these sorted values, how many like it come before."""
+    return np.arange(len(rising)) - np.searchsorted(rising, rising)
+
+
 def hamming_weights(words: Array) -> Array:
     """The number of set bits in each unsigned word."""
     word = words.dtype.type

@@ -1,0 +1,1 @@
+"""SpoC and Spook, the sponges that the bundled cores are checked against."""

@@ -4,7 +4,7 @@ Pins are named as in Yosys. A gate has the inputs A, B and S (select), and the o
 has the inputs D, E (enable) and C (clock), and the output Q.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -12,15 +12,15 @@ import numpy as np
 from ...common.arrays import Array
 from ...common.errors import unknown
 from ...common.spelling import option
-from ...firmware.tools.cores.module import MOST_CLOCKS
-from ...firmware.tools.cores.wiring import Bus
+from ...firmware.tools.cores.module import MOST_CLOCKS, STREAM_LENGTHS, WORD_MARKS
+from ...firmware.tools.cores.wiring import SERIAL_PORTS, Bus
 from ...firmware.tools.synthesis import Netlist
-from .native import NET_HIGH, NET_LOW, NETS_PER_GROUP, Cell, Gate, Job, as_table
+from .native import NET_HIGH, NET_LOW, NETS_PER_GROUP, Cell, Feed, Gate, Job, as_table
 
 NETS = ("all", "registers")
 """The choices of which nets draw power."""
 
-HELD_INPUTS = ("key", "block", "key_bytes")
+HELD_INPUTS = ("key", "block", "key_bytes", *STREAM_LENGTHS)
 """The buses that keep one value for a whole operation."""
 _LOADING_PINS = {"A", "B", "S", "D", "E"}
 """Every input of a cell but the clock."""
@@ -85,7 +85,14 @@ class Circuit:
         self._mask_nets = _as_array(mask for bit in held for mask in bit[1:])
         self._masked_nets = _as_array(bit[0] for bit in held for _ in bit[1:])
         self._random_nets = _as_array(wiring.random)
-        self._stream_in = _as_array(net for (net,) in wiring.buses["stream_in"])
+        # A word of the stream has its marks behind it, and the mark of the last word at the end.
+        marked_word = [net for name in ("stream_in", *WORD_MARKS) for (net,) in wiring.buses[name]]
+        marked_word.append(wiring.controls.get("stream_last", self._spare_net))
+        self._feeds = [
+            (take, _as_array(net for (net,) in wiring.buses[word]))
+            for word, take in SERIAL_PORTS.values()
+        ]
+        self._feeds.append(("stream_take", _as_array(marked_word)))
         self.result_nets = _with_equal_shares(wiring.buses["result"])
         self.stream_out_nets = _with_equal_shares(wiring.buses["stream_out"])
 
@@ -93,9 +100,13 @@ class Circuit:
         self._counted = np.concatenate([[], *nets_by_bit]).astype(np.int32)
         self._counted_ends = np.cumsum([len(listed) for listed in nets_by_bit]).astype(np.int32)
 
-    def job(self, stream_words: int, capacity: int) -> Job:
-        """The job of running one operation. gates.h explains the arguments."""
+    def job(self, words: Sequence[int], capacity: int) -> Job:
+        """The job of running one operation, with so many words in each feed."""
         controls = self._wiring.controls
+        feeds = tuple(
+            Feed(controls.get(take, NET_LOW), len(nets), count, nets.ctypes.data)
+            for (take, nets), count in zip(self._feeds, words, strict=True)
+        )
         return Job(
             nets=len(self._initial),
             gates=len(self.gates),
@@ -105,16 +116,13 @@ class Circuit:
             rst=controls.get("reset", self._spare_net),
             start=controls.get("start", self._spare_net),
             done=controls.get("done", NET_LOW),
-            stream_take=controls.get("stream_take", NET_LOW),
-            stream_last=controls.get("stream_last", self._spare_net),
             reset_level=self._wiring.reset_level,
             input_bits=len(self._input_nets),
             result_bits=self.result_nets.size,
-            stream_bits=len(self._stream_in),
             stream_out_bits=self.stream_out_nets.size,
             input_nets=self._input_nets.ctypes.data,
             result_nets=self.result_nets.ctypes.data,
-            stream_in=self._stream_in.ctypes.data,
+            feeds=feeds,
             stream_out=self.stream_out_nets.ctypes.data,
             mask_bits=len(self._mask_nets),
             random_bits=len(self._random_nets),
@@ -126,16 +134,16 @@ class Circuit:
             counted_ends=self._counted_ends.ctypes.data,
             shows_arrival=self._wiring.shows_arrival,
             length=self._wiring.clocks or 0,
-            stream_words=stream_words,
             capacity=capacity,
             clock_limit=MOST_CLOCKS,
         )
 
-    def idle_job(self) -> Job:
+    def idle_job(self, words: Sequence[int]) -> Job:
         """The same, with a core that never gets its `start`."""
-        job = self.job(stream_words=0, capacity=0)
+        job = self.job(words, capacity=0)
         job.start = self._spare_net
-        job.stream_take = NET_LOW
+        for feed in job.feeds:
+            feed.take = NET_LOW
         return job
 
 

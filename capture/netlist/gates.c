@@ -5,6 +5,7 @@
  */
 #include "delays.h"
 #include "generator.h"
+#include "guesses.h"
 #include "system.h"
 #include "toggles.h"
 
@@ -55,28 +56,29 @@ typedef struct {
     lanes *before, *after; /* [nets], on either side of the last clock edge */
     lanes *workspace;
     generator random;
-    const unaligned_lanes *inputs, *stream_in;
-    int64_t clock; /* the one that `after` holds */
-    int64_t word;  /* of the stream */
+    const unaligned_lanes *inputs, *words_of[FEEDS];
+    int64_t clock;       /* the one that `after` holds */
+    int64_t word[FEEDS]; /* the one that is on offer */
 } core;
 
-/* Offers one word of the stream to the core; past the stream's end, zeros. */
-static void offer_word(core *c) {
-    const job *j = c->j;
-    bool in_stream = c->word < j->stream_words;
-    for (int64_t i = 0; i < j->stream_bits; i++)
-        c->after[j->stream_in[i]] =
-            in_stream ? c->stream_in[c->word * j->stream_bits + i] : in_every_lane(false);
-    c->after[j->stream_last] = in_every_lane(c->word == j->stream_words - 1);
+static void offer_words(core *c) {
+    for (int number = 0; number < FEEDS; number++) {
+        const feed *f = c->j->feeds + number;
+        int64_t word = c->word[number];
+        for (int64_t i = 0; i < f->bits; i++)
+            c->after[f->nets[i]] =
+                word < f->words ? c->words_of[number][word * f->bits + i] : in_every_lane(false);
+    }
 }
 
 /* Keeps what the core gives back for the word that it is about to take. */
 static void collect_word(const core *c, unaligned_lanes *stream) {
     const job *j = c->j;
-    if (c->word >= j->stream_words)
+    int64_t word = c->word[FEED_STREAM];
+    if (word >= j->feeds[FEED_STREAM].words)
         return;
     for (int64_t i = 0; i < j->stream_out_bits; i++)
-        stream[c->word * j->stream_out_bits + i] = c->after[j->stream_out[i]];
+        stream[word * j->stream_out_bits + i] = c->after[j->stream_out[i]];
 }
 
 static void apply_inputs(core *c) {
@@ -90,7 +92,7 @@ static void apply_inputs(core *c) {
     }
 }
 
-/* `stimulus` has a vector for each bit of the inputs, then of the seed, and then of the stream.
+/* `stimulus` has a vector for each bit of the inputs, then of the seed, and then of each feed.
  * Returns false if memory runs out. */
 static bool power_on(core *c, const job *j, const unaligned_lanes *stimulus) {
     int64_t vectors = 2 * j->nets + RING_BITS + (j->timing ? workspace_vectors(j->timing) : 0);
@@ -106,9 +108,13 @@ static bool power_on(core *c, const job *j, const unaligned_lanes *stimulus) {
         .random.ring = memory + 2 * j->nets,
         .workspace = memory + 2 * j->nets + RING_BITS,
         .inputs = stimulus,
-        .stream_in = seed + SEED_BITS,
         .clock = RESET_CLOCK - 1,
     };
+    const unaligned_lanes *words = seed + SEED_BITS;
+    for (int number = 0; number < FEEDS; number++) {
+        c->words_of[number] = words;
+        words += j->feeds[number].words * j->feeds[number].bits;
+    }
     for (int64_t number = 0; number < j->nets; number++)
         c->after[number] = in_every_lane(j->initial[number]);
     if (j->mask_bits || j->random_bits)
@@ -116,17 +122,21 @@ static bool power_on(core *c, const job *j, const unaligned_lanes *stimulus) {
     return true;
 }
 
-static inline bool takes_a_word(const core *c) {
-    return c->clock >= 0 && any(c->after[c->j->stream_take]);
+static inline bool takes_a_word(const core *c, int number) {
+    return c->clock >= 0 && any(c->after[c->j->feeds[number].take]);
 }
 
 /* Goes on to the next clock, and lets it settle. Returns a STATUS_. */
 static int advance(core *c) {
     const job *j = c->j;
-    if (takes_a_word(c)) {
-        if (any(~c->after[j->stream_take])) /* the lanes share one place in the stream */
+    for (int number = 0; number < FEEDS; number++) {
+        if (!takes_a_word(c, number))
+            continue;
+        if (any(~c->after[j->feeds[number].take])) /* the lanes share one place in a feed */
             return STATUS_UNEVEN_STREAM;
-        c->word++;
+        c->word[number]++;
+        if (number != FEED_STREAM && c->word[number] == j->feeds[number].words)
+            c->word[number] = 0;
     }
     lanes *spare = c->before;
     c->before = c->after;
@@ -142,7 +152,7 @@ static int advance(core *c) {
         apply_inputs(c);
     for (int64_t i = 0; i < j->random_bits; i++)
         c->after[j->random_nets[i]] = next_random(&c->random);
-    offer_word(c);
+    offer_words(c);
     c->after[j->rst] = in_every_lane((c->clock == RESET_CLOCK) == j->reset_level);
     c->after[j->start] = in_every_lane(c->clock == START_CLOCK);
     settle(j, c->after);
@@ -196,7 +206,7 @@ EXPORTED int simulate(const job *j, const unaligned_lanes *stimulus, unaligned_l
     int status = STATUS_FINISHED;
     lanes running = in_every_lane(true);
     while (status == STATUS_FINISHED && any(running)) {
-        if (takes_a_word(&c))
+        if (takes_a_word(&c, FEED_STREAM))
             collect_word(&c, stream_out);
         status = advance(&c);
         record_power(&c, power);
@@ -228,6 +238,35 @@ EXPORTED int watch_levels(const job *j, const unaligned_lanes *stimulus, const w
         status = run_to(&c, w->first_clock + clock);
         for (int64_t i = 0; i < w->net_count; i++, levels += w->row_bytes)
             memcpy(levels, &c.after[w->nets[i]], VECTOR_BYTES);
+    }
+    free_aligned(c.memory);
+    return status;
+}
+
+/* Stores each tap's toggles. The taps come in order of their clocks. Returns a STATUS_. */
+EXPORTED int watch_toggles(const job *j, const unaligned_lanes *stimulus, const tap *taps,
+                           int64_t tap_count, unaligned_lanes *toggles) {
+    core c;
+    if (!power_on(&c, j, stimulus))
+        return STATUS_NO_MEMORY;
+    int status = STATUS_FINISHED;
+    for (int64_t i = 0; i < tap_count && status == STATUS_FINISHED; i++) {
+        status = run_to(&c, taps[i].clock);
+        toggles[i] = c.before[taps[i].net] ^ c.after[taps[i].net];
+    }
+    free_aligned(c.memory);
+    return status;
+}
+
+/* Stores the power of `capacity` clocks as `simulate` does, and stops. Returns a STATUS_. */
+EXPORTED int simulate_first_clocks(const job *j, const unaligned_lanes *stimulus, float *power) {
+    core c;
+    if (!power_on(&c, j, stimulus))
+        return STATUS_NO_MEMORY;
+    int status = STATUS_FINISHED;
+    for (int64_t clock = 0; clock < j->capacity && status == STATUS_FINISHED; clock++) {
+        status = run_to(&c, clock);
+        record_power(&c, power);
     }
     free_aligned(c.memory);
     return status;

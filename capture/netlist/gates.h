@@ -47,6 +47,15 @@ typedef struct {
     int64_t planes;           /* the bits of the highest energy that a sample could have */
 } timing;
 
+/* An input that the core reads a word at a time. It gets the next word after each clock in which
+ * the net `take` is high. After the stream's last word come zeros, and the others start over. */
+typedef struct {
+    int64_t take, bits, words;
+    const int32_t *nets; /* [bits] */
+} feed;
+
+enum { FEED_KEY, FEED_BLOCK, FEED_STREAM, FEEDS };
+
 typedef struct {
     /* The circuit. */
     int64_t nets, gates, registers;
@@ -54,13 +63,13 @@ typedef struct {
     const uint8_t *initial; /* [nets], each net's level at power-on */
 
     /* The nets of the ports that docs/hardware.md describes. */
-    int64_t rst, start, done, stream_take, stream_last;
+    int64_t rst, start, done;
     int64_t reset_level;
-    int64_t input_bits, result_bits, stream_bits, stream_out_bits;
+    int64_t input_bits, result_bits, stream_out_bits;
     const int32_t *input_nets;  /* [input_bits], the inputs that hold still during an operation */
     const int32_t *result_nets; /* [result_bits] */
-    const int32_t *stream_in;   /* [stream_bits] */
     const int32_t *stream_out;  /* [stream_out_bits], with every share */
+    feed feeds[FEEDS];
 
     /* The ports of a masked core. An input's first share is its value plus all the others. */
     int64_t mask_bits, random_bits;
@@ -79,7 +88,6 @@ typedef struct {
     /* The operation. */
     int64_t shows_arrival; /* 1 if the inputs arrive with `start`, and that clock is recorded too */
     int64_t length;        /* the recorded clocks of a core that has no `done`; otherwise 0 */
-    int64_t stream_words;  /* the length of the stream, in words of `stream_bits` */
     int64_t capacity;      /* the clocks whose power is kept */
     int64_t clock_limit;   /* a core that takes longer is given up on */
 } job;

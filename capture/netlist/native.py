@@ -46,6 +46,14 @@ class Status(IntEnum):
     UNEVEN_STREAM = 3
 
 
+class FeedKind(IntEnum):
+    """The inputs that a core may read a word at a time."""
+
+    KEY = 0
+    BLOCK = 1
+    STREAM = 2
+
+
 class Cell(NamedTuple):
     """C's `cell`: a gate or a register. It goes to C as a row of an int32 array."""
 
@@ -86,6 +94,12 @@ class Timing(ctypes.Structure):
     )
 
 
+class Feed(ctypes.Structure):
+    """C's `feed`: an input that is read a word at a time."""
+
+    _fields_ = (("take", c_int64), ("bits", c_int64), ("words", c_int64), ("nets", c_void_p))
+
+
 class Job(ctypes.Structure):
     """C's `job`: a circuit, and the operation to run on it."""
 
@@ -100,17 +114,14 @@ class Job(ctypes.Structure):
         ("rst", c_int64),
         ("start", c_int64),
         ("done", c_int64),
-        ("stream_take", c_int64),
-        ("stream_last", c_int64),
         ("reset_level", c_int64),
         ("input_bits", c_int64),
         ("result_bits", c_int64),
-        ("stream_bits", c_int64),
         ("stream_out_bits", c_int64),
         ("input_nets", c_void_p),
         ("result_nets", c_void_p),
-        ("stream_in", c_void_p),
         ("stream_out", c_void_p),
+        ("feeds", Feed * len(FeedKind)),
         # Those of a masked core.
         ("mask_bits", c_int64),
         ("random_bits", c_int64),
@@ -125,7 +136,6 @@ class Job(ctypes.Structure):
         # The operation.
         ("shows_arrival", c_int64),
         ("length", c_int64),
-        ("stream_words", c_int64),
         ("capacity", c_int64),
         ("clock_limit", c_int64),
     )

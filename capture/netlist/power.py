@@ -91,7 +91,7 @@ def _with_delays(netlist: Netlist, plan: Plan, settings: NetlistSettings) -> Pow
             f"{option('samples_per_cycle')} is {samples_per_cycle:,}. With delays it can be up to "
             f"{_MOST_SAMPLES_WITH_DELAYS:,}."
         )
-    library = _library_of(settings.liberty)
+    library = library_of(settings.liberty)
     timed = TimedNetlist(netlist, library, settings.nets)
     schedule = Schedule(timed, samples_per_cycle)
     simulator = Simulator(netlist, plan.cipher, settings.nets, schedule)
@@ -103,7 +103,7 @@ def _with_delays(netlist: Netlist, plan: Plan, settings: NetlistSettings) -> Pow
         adc = replace(adc, zero=max(adc.zero, math.ceil(NOISE_ROOM * _DITHER_CODES) + 1))
     model = {
         "name": f"gate delays of {library.name}",
-        "figures_sha256": _digest(library),
+        "figures_sha256": digest_of(library),
         "sigma": adc.sigma,
         "zero": adc.zero,
         "picojoules_per_code": timed.unit / adc.gain,
@@ -118,7 +118,7 @@ TIMINGS: dict[str, Callable[[Netlist, Plan, NetlistSettings], Power]] = {
 }
 
 
-def _library_of(liberty: PathLike | None) -> CellLibrary:
+def library_of(liberty: PathLike | None) -> CellLibrary:
     """The cells of this Liberty file, or the default ones."""
     if liberty is None:
         return OSU018
@@ -127,7 +127,7 @@ def _library_of(liberty: PathLike | None) -> CellLibrary:
     return read_liberty(Path(liberty))
 
 
-def _digest(library: CellLibrary) -> str:
+def digest_of(library: CellLibrary) -> str:
     """So that a set is not resumed with other figures under the same name."""
     figures = (library.voltage, sorted(library.cells.items()))
     return hashlib.sha256(repr(figures).encode()).hexdigest()

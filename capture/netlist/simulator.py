@@ -10,15 +10,15 @@ import numpy as np
 from ...ciphers import Cipher
 from ...common import native
 from ...common.arrays import Array, Batch, from_bits, to_bits
-from ...common.errors import BenchError, InputError
-from ...common.spelling import option
+from ...common.errors import BenchError
 from ...firmware.tools.cores.module import MOST_CLOCKS
 from ...firmware.tools.synthesis import Netlist
 from ..library import simulation_library
 from ..link import cores
-from .circuit import HELD_INPUTS, Circuit
-from .native import SEED_BITS, Job, Status, Watch
+from .circuit import Circuit
+from .native import FeedKind, Job, Status, Watch
 from .schedule import Schedule
+from .stimulus import Stimulus, port_bits
 
 MOST_LANES = 512
 """A multiple of the lanes of any instruction set."""
@@ -26,7 +26,7 @@ MOST_LANES = 512
 _FAILURES: dict[int, str] = {
     Status.NO_MEMORY: "needs more memory than there is",
     Status.NEVER_DONE: f"did not raise done within {MOST_CLOCKS:,} clocks",
-    Status.UNEVEN_STREAM: "takes its stream at times that depend on the data",
+    Status.UNEVEN_STREAM: "takes its stream, its key or its block at times that depend on the data",
 }
 
 
@@ -44,13 +44,6 @@ class Run:
     outputs: Batch
     power: Array
     clocks: Array
-
-
-class Stimulus(NamedTuple):
-    """Inputs as C takes them: for each pass through the gates, a vector for each bit."""
-
-    passes: list[Array]
-    stream_words: int
 
 
 class _Pass(NamedTuple):
@@ -86,24 +79,12 @@ class Simulator:
         self.circuit = Circuit(netlist, nets)
         self.lanes = int(self._library.lane_count())
         self.total_weight = int(self.circuit.weights.sum())
-        if cipher.authenticated and not netlist.wiring.has_stream:
-            raise InputError(
-                f"A core for {cipher.name} needs the stream ports. See docs/hardware.md."
-            )
+        cores.require_stream_ports(netlist.wiring, cipher)
 
     def stimulus(self, inputs: Batch) -> Stimulus:
-        """These rows for C, which fills every lane: those to spare repeat the last row.
-
-        Without `masks`, the randomness is off.
-        """
+        """These rows for C, which fills every lane: those to spare repeat the last row."""
         count = len(inputs["key"])
-        values = cores.port_values(self._cipher, inputs)
-        held = [self._port_bits(name, values[name]) for name in HELD_INPUTS]
-        seeds = inputs.get("masks", np.zeros((count, SEED_BITS // 8), np.uint8))
-        word_bits = len(self._netlist.wiring.buses["stream_in"])
-        words = cores.stream_words(values["stream"], word_bits)
-        stream = _widened(to_bits(values["stream"]), words * word_bits)
-        bits = np.hstack([*held, to_bits(seeds), stream])
+        bits, words = port_bits(self._netlist.wiring, self._cipher, inputs)
 
         def vectors_from(first: int) -> Array:
             rows = np.minimum(np.arange(first, first + self.lanes), count - 1)
@@ -115,7 +96,7 @@ class Simulator:
         """Encrypt each row, keeping the power of its first `capacity` clocks."""
         count = len(inputs["key"])
         stimulus = self.stimulus(inputs)
-        job = self._job(stimulus, capacity, self._schedule)
+        job = self._job(stimulus.words, capacity)
         padded_count = math.ceil(count / self.lanes) * self.lanes
         power = np.zeros((padded_count, capacity * self._samples_per_clock), np.float32)
         clocks = np.zeros(padded_count, np.uint32)
@@ -132,14 +113,15 @@ class Simulator:
         clock_of_sample = np.arange(power.shape[1]) // self._samples_per_clock
         has_ended = clock_of_sample >= clocks[:, None]
         power[has_ended] = 0
-        return Run(cores.outputs(self._cipher, inputs, result, stream), power, clocks)
+        outputs = cores.outputs(self._netlist.wiring, self._cipher, inputs, result, stream)
+        return Run(outputs, power, clocks)
 
     def watch(self, stimulus: Stimulus, nets: Array, first_clock: int, levels: Array) -> None:
         """Fill `levels`, uint8 of shape (clocks, nets, traces / 8), with settled levels.
 
         Clocks count as in a trace. The first may be -1, and the last may lie past the end.
         """
-        job = self.circuit.job(stimulus.stream_words, capacity=0)
+        job = self.circuit.job(stimulus.words, capacity=0)
         self._watch(job, stimulus, nets, first_clock, levels)
 
     def levels_before_start(self, inputs: Batch) -> Array:
@@ -147,13 +129,13 @@ class Simulator:
         stimulus = self.stimulus(inputs)
         nets = np.arange(len(self.circuit.weights))
         levels = np.zeros((1, len(nets), len(stimulus.passes) * self.lanes // 8), np.uint8)
-        self._watch(self.circuit.idle_job(), stimulus, nets, 0, levels)
+        self._watch(self.circuit.idle_job(stimulus.words), stimulus, nets, 0, levels)
         return to_bits(levels[0]).T[: len(inputs["key"])]
 
     def tally(self, stimulus: Stimulus, clock: int, with_delays: bool = True) -> Array:
         """Shape (2, nets, samples): a clock's transitions and their squares, summed over lanes."""
         schedule = self._schedule if with_delays else None
-        job = self._job(stimulus, 0, schedule)
+        job = self._job(stimulus.words, 0, with_delays)
         shape = (job.nets, 1) if schedule is None else (schedule.in_c.step_count, schedule.samples)
 
         def tally_span(span: tuple[int, int]) -> Array:
@@ -172,10 +154,10 @@ class Simulator:
             tallies = by_net
         return tallies[: len(self.circuit.weights)].transpose(2, 0, 1)
 
-    def _job(self, stimulus: Stimulus, capacity: int, schedule: Schedule | None) -> Job:
-        job = self.circuit.job(stimulus.stream_words, capacity)
-        if schedule is not None:
-            job.timing = ctypes.addressof(schedule.in_c)
+    def _job(self, words: tuple[int, ...], capacity: int, with_delays: bool = True) -> Job:
+        job = self.circuit.job(words, capacity)
+        if with_delays and self._schedule is not None:
+            job.timing = ctypes.addressof(self._schedule.in_c)
         return job
 
     def _watch(
@@ -191,25 +173,13 @@ class Simulator:
 
         native.in_parallel(watch_pass, range(len(stimulus.passes)))
 
-    def _port_bits(self, name: str, values: Array) -> Array:
-        """Rows of bytes as rows of bits, as many as the bus has."""
-        width = len(self._netlist.wiring.buses[name])
-        bits = to_bits(values)
-        needed = bits.shape[1]
-        # A key's length needs less than the byte that holds it, or no port at all.
-        if needed > width and name != "key_bytes":
-            raise InputError(
-                f"The core's {name} has {width} bits, and needs {needed}. Name its "
-                f"{option('cipher')}."
-            )
-        return _widened(bits, width)
-
     def _simulate(self, job: Job, vectors: Array, power: Array, clocks: Array) -> _Pass:
         """One pass. It writes the first rows of `power` and `clocks`, one for each lane."""
         vector_bytes = self.lanes // 8
         result = np.zeros((*self.circuit.result_nets.shape, vector_bytes), np.uint8)
         word_bits, shares = self.circuit.stream_out_nets.shape
-        stream = np.zeros((job.stream_words * word_bits, shares, vector_bytes), np.uint8)
+        words = job.feeds[FeedKind.STREAM].words
+        stream = np.zeros((words * word_bits, shares, vector_bytes), np.uint8)
         self._call(self._library.simulate, job, vectors, result, stream, power, clocks)
         return _Pass(result=_bytes_by_lane(result), stream=_bytes_by_lane(stream))
 
@@ -219,11 +189,6 @@ class Simulator:
             raise BenchError(
                 f"{self._netlist.variant.name} {_FAILURES[status]}. See docs/hardware.md."
             )
-
-
-def _widened(bits: Array, width: int) -> Array:
-    """Rows of bits, cut or filled with zeros to this width."""
-    return np.pad(bits[:, :width], ((0, 0), (0, max(width - bits.shape[1], 0))))
 
 
 def _bytes_by_lane(vectors: Array) -> Array:

@@ -30,6 +30,7 @@ class Element(NamedTuple):
         inputs: The wires at the pins A, B and S, as far as it has them.
         delay: In ticks.
         energy: What each transition of the wire costs.
+        nanoseconds: The delay before it is rounded to ticks.
     """
 
     kind: str
@@ -37,6 +38,7 @@ class Element(NamedTuple):
     inputs: tuple[int, ...]
     delay: int
     energy: int
+    nanoseconds: float
 
 
 class _Stage(NamedTuple):
@@ -83,7 +85,7 @@ class TimedNetlist:
             for wire, stage in zip(wires, stages, strict=True):
                 delay = max(1, round(stage.delay / self.tick))
                 energy = self._in_units(stage.energy) if draws_power else 0
-                self.elements[wire] = Element(kind, net, inputs, delay, energy)
+                self.elements[wire] = Element(kind, net, inputs, delay, energy, stage.delay)
                 kind = BUFFER
                 inputs = (wire,)
         enables = Counter(pins.get("E", NET_HIGH) for pins in registers)

@@ -10,7 +10,8 @@ import numpy as np
 from ...analysis.leakage import verdicts
 from ...analysis.leakage.verdicts import Estimate, Finding
 from ...capture.netlist.bench import NetlistBench
-from ...capture.netlist.simulator import MOST_LANES, Stimulus
+from ...capture.netlist.simulator import MOST_LANES
+from ...capture.netlist.stimulus import Stimulus
 from ...common import progress
 from ...common.arrays import Array
 from ...firmware.tools.cores.places import NetPlace, NetPlaces
@@ -51,7 +52,7 @@ def group_stimulus(bench: NetlistBench, group: int, count: int, frozen: bool = F
         if frozen and "masks" in inputs:
             inputs["masks"][:] = 1
         parts.append(bench.simulator.stimulus(inputs))
-    return Stimulus([vectors for part in parts for vectors in part.passes], parts[0].stream_words)
+    return Stimulus([vectors for part in parts for vectors in part.passes], parts[0].words)
 
 
 def locate_nets(bench: NetlistBench, finding: Finding) -> tuple[list[LeakSite], list[str]]:

@@ -11,7 +11,7 @@ from ...analysis.leakage import joint, verdicts
 from ...analysis.leakage.verdicts import Finding
 from ...capture import Campaign
 from ...capture.netlist.bench import NetlistBench
-from ...capture.netlist.simulator import Stimulus
+from ...capture.netlist.stimulus import Stimulus
 from ...common import VERSION, memory, progress
 from ...common.arrays import Array
 from ...common.errors import InputError
@@ -176,4 +176,4 @@ class _Tester:
         fixed, random = (
             group_stimulus(self._bench, group, self._count // 2, frozen) for group in (0, 1)
         )
-        return Stimulus(fixed.passes + random.passes, fixed.stream_words)
+        return Stimulus(fixed.passes + random.passes, fixed.words)

@@ -28,6 +28,9 @@ module lb_masking #(
     output wire                       stream_take,
     output wire [`LB_STREAM_BITS-1:0] stream_out,
 `endif
+`ifdef LB_WORD_MARKS
+    input  wire [               25:0] marks,
+`endif
     output reg  [              255:0] stream_mask,
     output wire [         RESULT-1:0] result,
     output reg  [              127:0] result_mask,
@@ -73,6 +76,9 @@ module lb_masking #(
       .stream_last(stream_last),
       .stream_take(stream_take),
       .stream_out(stream_shares),
+`endif
+`ifdef LB_WORD_MARKS
+      .marks(marks),
 `endif
       .result(result_shares),
       .done(done)

@@ -91,6 +91,36 @@ module registers (
 `else
   assign take = 1'b0;
 `endif
+`ifdef LB_WORD_MARKS
+  localparam [7:0] ASSOCIATED_BYTES = 8'h10, MESSAGE_BYTES = 8'h11;
+  reg [7:0] associated_bytes_q = 8'd0, message_bytes_q = 8'd0;
+  always @(posedge bus_clk) begin
+    if (write && register == ASSOCIATED_BYTES) associated_bytes_q <= write_data;
+    if (write && register == MESSAGE_BYTES) message_bytes_q <= write_data;
+  end
+  // cores/adapter.py gives each of the core's ports its bits of these.
+  wire [25:0] marks;
+  wire unused_marks = &marks;
+  assign marks[25:10] = {message_bytes_q, associated_bytes_q};
+  lb_word_marks #(8'(W / 8)) marking (
+      .clk(core_clk), .start(starting), .take(take), .associated_bytes(associated_bytes_q),
+      .message_bytes(message_bytes_q), .bytes(marks[7:0]), .is_end(marks[8]), .is_message_q(marks[9])
+  );
+`endif
+`ifdef LB_KEY_WORD_BITS
+  wire [`LB_KEY_WORD_BITS-1:0] key_word;
+  wire key_take;
+  lb_serial_port #(`LB_KEY_BITS, `LB_KEY_WORD_BITS) serial_key (
+      .clk(core_clk), .start(starting), .take(key_take), .value(key_q[`LB_KEY_BITS-1:0]), .word(key_word)
+  );
+`endif
+`ifdef LB_BLOCK_WORD_BITS
+  wire [`LB_BLOCK_WORD_BITS-1:0] block_word;
+  wire block_take;
+  lb_serial_port #(`LB_BLOCK_BITS, `LB_BLOCK_WORD_BITS) serial_block (
+      .clk(core_clk), .start(starting), .take(block_take), .value(block_q[`LB_BLOCK_BITS-1:0]), .word(block_word)
+  );
+`endif
 `ifdef LB_SHARES
   localparam [7:0] SEED = 8'h0f;
   reg [127:0] seed_q = 128'd1;
@@ -105,23 +135,41 @@ module registers (
 `ifdef LB_STREAM_BITS
       .word(word_q),
 `endif
+`ifdef LB_WORD_MARKS
+      .marks(marks),
+`endif
 `else
   assign {starting, working, result_mask, stream_mask} = {start_q, 385'd0};
   `LB_CORE core (
       .start(start_q),
+`ifdef LB_WORD_MARKS
+      `LB_WORD_MARKS,
+`endif
 `endif
       .clk(core_clk),
       .rst(rst),
+`ifdef LB_KEY_WORD_BITS
+      .key_word(key_word),
+      .key_take(key_take),
+`else
       .key(key_q[`LB_KEY_BITS-1:0]),
+`endif
 `ifdef LB_FIXED_KEY_BYTES
       .key_bytes(`LB_FIXED_KEY_BYTES),
 `elsif LB_KEY_BYTES_PORT
       .key_bytes(key_bytes_q),
 `endif
+`ifdef LB_BLOCK_WORD_BITS
+      .block_word(block_word),
+      .block_take(block_take),
+`else
       .block(block_q[`LB_BLOCK_BITS-1:0]),
+`endif
 `ifdef LB_STREAM_BITS
       .stream_in(stream_in_q[W*word_q+:W]),
+`ifdef LB_STREAM_LAST_PORT
       .stream_last(word_q == last_word_q),
+`endif
       .stream_take(take),
       .stream_out(stream_out),
 `endif

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...ciphers import Cipher
 from ...common.errors import BenchError, InputError, choose
 from ...common.files import PathLike, building, cache_folder, refuse_overwrite, write_files
 from ...common.spelling import for_this_system
-from .cores.adapter import adapter_text, macros_of
+from .cores.adapter import adapter_text, macros_of, mark_connections
 from .synthesis import Netlist, run_yosys, synthesise, yosys
 from .toolchain import build_option, run_tool
 from .variant import FIRMWARE_FOLDER, Variant
@@ -22,6 +23,8 @@ FPGA_BOARDS = {
 """The files in firmware/fpga that each board puts around a core."""
 _MASKING_FILES = ("trivium.v", "masking.v")
 """Those that a core with a `[module]` gets too."""
+_FEEDING_FILE = "feeding.v"
+"""For a core with serial ports, or with marks beside its stream."""
 DEFAULT_FPGA = "CW305"
 ICE40_TOOLS = ("nextpnr-ice40", "icepack")
 
@@ -30,6 +33,8 @@ _WIDTH_MACROS = {
     "block": "LB_BLOCK_BITS",
     "result": "LB_RESULT_BITS",
     "stream_in": "LB_STREAM_BITS",
+    "key_word": "LB_KEY_WORD_BITS",
+    "block_word": "LB_BLOCK_WORD_BITS",
 }
 """The macro by which registers.v learns the width of each of a core's ports."""
 
@@ -120,7 +125,7 @@ def design(variant: Variant, board: str | None = None, cipher: str | None = None
     board = (board or DEFAULT_FPGA).upper()
     board_files = choose("FPGA board", board, FPGA_BOARDS)
     netlist = synthesise(variant, cipher)
-    macros = _core_macros(netlist)
+    macros = _core_macros(netlist, variant.cipher(cipher))
     is_tight = _ICE40_PINS in board_files and netlist.area > _AREA_THAT_FILLS_AN_ICE40
     if is_tight and "LB_KEY_BYTES_PORT" in macros:
         macros["LB_FIXED_KEY_BYTES"] = f"6'd{variant.cipher(cipher).key_bytes}"
@@ -129,6 +134,8 @@ def design(variant: Variant, board: str | None = None, cipher: str | None = None
     if variant.module is not None:
         files["design.v"] += adapter_text(netlist)
         board_files = (*_MASKING_FILES, *board_files)
+    if netlist.wiring.is_serial or not netlist.wiring.has_grains_stream:
+        board_files = (_FEEDING_FILE, *board_files)
     for name in board_files:
         text = (FIRMWARE_FOLDER / "fpga" / name).read_text(encoding="utf-8")
         if name.endswith(".v"):
@@ -138,20 +145,26 @@ def design(variant: Variant, board: str | None = None, cipher: str | None = None
     return Design(netlist, board, files)
 
 
-def _core_macros(netlist: Netlist) -> dict[str, object]:
+def _core_macros(netlist: Netlist, cipher: Cipher) -> dict[str, object]:
     """The macros that tell registers.v which core it holds, and what ports that has."""
     macros: dict[str, object] = {"LB_CORE": netlist.top}
     macros["LB_BUILD_ID"] = f"32'h{netlist.build_id[:8]}"
     if netlist.variant.module is None:
         if "rst" not in netlist.ports:
             raise InputError(f"{netlist.top} needs the port rst to go on an FPGA.")
-        widths = {name: len(nets) for name, nets in netlist.ports.items()}
     else:
         macros |= macros_of(netlist)
-        widths = {name: len(bus) for name, bus in netlist.wiring.buses.items() if bus}
+    wiring = netlist.wiring
+    widths = {name: len(bus) for name, bus in wiring.buses.items() if bus}
+    widths.setdefault("key", 8 * cipher.key_bytes)  # a serial port does not tell it
+    widths.setdefault("block", 8 * (cipher.nonce_bytes or cipher.data_bytes))
     macros |= {macro: widths[port] for port, macro in _WIDTH_MACROS.items() if port in widths}
     if "key_bytes" in widths or netlist.variant.module is not None:
         macros["LB_KEY_BYTES_PORT"] = ""
+    if "stream_last" in wiring.controls or netlist.variant.module is not None:
+        macros["LB_STREAM_LAST_PORT"] = ""
+    if not wiring.has_grains_stream:
+        macros["LB_WORD_MARKS"] = mark_connections(wiring)
     return macros
 
 

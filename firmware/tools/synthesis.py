@@ -142,17 +142,7 @@ def run_yosys(script: str, folder: Path, name: str) -> None:
 def synthesise(variant: Variant, cipher: str | None = None) -> Netlist:
     """A core's netlist for one of its ciphers, by default the first."""
     source = as_one_text(variant, cipher or variant.ciphers[0])
-    script = _synthesis_script(variant)
-    folder = _cache_entry(source, script)
-    if not folder.is_dir():
-        with building(folder) as scratch:
-            (scratch / "design.v").write_bytes(source.encode())
-            try:
-                run_yosys(script, scratch, variant.name)
-            except ToolFailed as failure:
-                raise ToolFailed(with_own_lines(str(failure), variant), failure.output) from None
-
-    top, module = _top_module(folder)
+    top, module = _top_module(synthesis_folder(variant, source, _synthesis_script(variant)))
     ports = {name: _read_port(port) for name, port in module["ports"].items()}
     wiring = wire_up(top, ports, variant.module)
     return Netlist(
@@ -166,6 +156,19 @@ def synthesise(variant: Variant, cipher: str | None = None) -> Netlist:
         wiring=wiring,
         written_by_yosys=module,
     )
+
+
+def synthesis_folder(variant: Variant, source: str, script: str, aim: str = "") -> Path:
+    """The folder in the cache with what a script writes. `aim` follows the name in messages."""
+    folder = _cache_entry(source, script)
+    if not folder.is_dir():
+        with building(folder) as scratch:
+            (scratch / "design.v").write_bytes(source.encode())
+            try:
+                run_yosys(script, scratch, variant.name + aim)
+            except ToolFailed as failure:
+                raise ToolFailed(with_own_lines(str(failure), variant), failure.output) from None
+    return folder
 
 
 @lru_cache(maxsize=_NETLISTS_KEPT)

@@ -191,11 +191,24 @@ class Variant:
     def _stand_in(self) -> Cipher | None:
         """The cipher `none` with the code's own lengths, if it has any."""
         if self.hardware:
-            from .synthesis import synthesise  # which imports this module
-
-            return synthesise(self, NO_CIPHER).wiring.stand_in()
+            return self._stand_in_of_core()
         shape = self.glue or self.lengths
         return None if shape is None else shape.stand_in()
+
+    def _stand_in_of_core(self) -> Cipher:
+        from .synthesis import synthesise  # which imports this module
+
+        wiring = synthesise(self, NO_CIPHER).wiring
+        if not wiring.is_serial:
+            return wiring.stand_in()
+        own = get_cipher(self.ciphers[0])
+        if not own.has_reference:
+            raise InputError(
+                f"{self.name} has serial ports, which do not tell how long its inputs are. Name "
+                "its cipher; docs/add-a-cipher.md says how to add one."
+            )
+        block_bytes = None if own.authenticated else own.data_bytes
+        return no_cipher(own.key_bytes, own.data_bytes, own.nonce_bytes, own.tag_bytes, block_bytes)
 
 
 def refusal_of(variant: Variant, operation: str) -> str | None:

@@ -26,7 +26,8 @@ GATES = {
     "MUX": "{S} ? {B} : {A}",
     BUFFER: "{A}",
 }
-OUTPUTS = ("result", "done", "stream_out", "stream_take")
+OUTPUTS = ("result", "done", "stream_out", "stream_take", "key_take", "block_take")
+HELD = ("key", "key_bytes", "block", "associated_bytes", "message_bytes")
 
 FIRST_EDGE = 3
 """The first operation's first recorded edge, in half periods. The one before it is under reset."""
@@ -40,12 +41,25 @@ reg [$key_bits - 1:0] key;
 reg [$block_bits - 1:0] block;
 reg [5:0] key_bytes;
 reg [2047:0] stream, streamed;
-integer words, word = 0;
+reg [15:0] associated_bytes, message_bytes;
+integer words, word = 0, key_place = 0, block_place = 0;
 wire [$result_bits - 1:0] result;
-wire done, stream_take;
+wire done, stream_take, key_take, block_take;
 wire [$word_bits - 1:0] stream_out;
 wire [$word_bits - 1:0] stream_in = stream[word * $word_bits +: $word_bits];
 wire stream_last = word == words - 1;
+
+localparam BYTES = ($word_bits + 7) / 8;
+wire [15:0] message_word = associated_bytes == 0 ? 1 : (associated_bytes + BYTES - 1) / BYTES;
+wire stream_is_message = word >= message_word;
+wire [15:0] left =
+    stream_is_message ? message_bytes - BYTES * (word - message_word) : associated_bytes - BYTES * word;
+wire stream_end = left <= BYTES;
+wire [$count_bits - 1:0] stream_bytes = stream_end ? left : BYTES;
+
+reg [511:0] serial_key, serial_block;
+wire [$key_word_bits - 1:0] key_word = serial_key >> key_place;
+wire [$block_word_bits - 1:0] block_word = serial_block >> block_place;
 
 $top core($connections);
 
@@ -56,14 +70,19 @@ always @(posedge clk) begin
     streamed[word * $word_bits +: $word_bits] <= stream_out;
     word <= word + 1;
   end
+  if (key_take === 1'b1 && !rst && !start) key_place <= (key_place + $key_word_bits) % (8 * key_bytes);
+  if (block_take === 1'b1 && !rst && !start) block_place <= block_place + $block_word_bits;
 end
 
 localparam STDIN = 32'h80000000;
 initial begin
   $dump
-  while ($$fscanf(STDIN, "%h %h %h %h %h", key, key_bytes, block, stream, words) == 5) begin
+  while ($$fscanf(STDIN, "%h %h %h %h %h %h %h %h %h", key, key_bytes, block, associated_bytes,
+                 message_bytes, stream, serial_key, serial_block, words) == 9) begin
     rst = 1;
     word = 0;
+    key_place = 0;
+    block_place = 0;
     streamed = 0;
     while (rst || start || !done) begin
       #$half_period clk = 1;
@@ -205,27 +224,35 @@ def bench_text(netlist: Netlist, folder: Path, dump: bool = False, half_period: 
         half_period=half_period,
         top=netlist.top,
         connections=", ".join(f".{name}({name})" for name in ports),
-        key_bits=len(ports["key"]),
-        block_bits=len(ports["block"]),
+        key_bits=_width(netlist, "key"),
+        block_bits=_width(netlist, "block"),
+        key_word_bits=_width(netlist, "key_word"),
+        block_word_bits=_width(netlist, "block_word"),
+        count_bits=_width(netlist, "stream_bytes"),
         result_bits=len(ports["result"]),
-        word_bits=_stream_word_bits(netlist),
+        word_bits=_width(netlist, "stream_in"),
         dump=start_dump if dump else "",
     )
 
 
-def _stream_word_bits(netlist: Netlist) -> int:
-    """The test bench always has a stream, which is one bit wide if the core does not read it."""
-    return len(netlist.ports["stream_in"]) if "stream_in" in netlist.ports else 1
+def _width(netlist: Netlist, port: str) -> int:
+    """The test bench has a wire for every port, which is one bit wide if the core lacks it."""
+    return len(netlist.ports[port]) if port in netlist.ports else 1
 
 
 def stimulus(netlist: Netlist, cipher: Cipher, inputs: dict) -> str:
     """The test bench's line of input for each row."""
     values = cores.port_values(cipher, inputs)
-    words = cores.stream_words(values["stream"], _stream_word_bits(netlist))
+    stream = cores.stream_of(netlist.wiring, cipher, inputs)
+    columns = [
+        *(values[name] for name in HELD),
+        stream.data,
+        inputs["key"],
+        inputs[cipher.public_input],
+    ]
     lines = []
-    for row in range(len(inputs["key"])):
-        numbers = [_to_hex(values[name][row]) for name in ("key", "key_bytes", "block", "stream")]
-        lines.append(f"{' '.join(numbers)} {words:x}\n")
+    for row in zip(*columns, strict=True):
+        lines.append(f"{' '.join(map(_to_hex, row))} {stream.words:x}\n")
     return "".join(lines)
 
 
@@ -252,5 +279,7 @@ def run_batches(
             _, result, stream = next(answers).split()
             results.append(_from_hex(result))
             streams.append(_from_hex(stream))
-        outputs.append(cores.outputs(cipher, inputs, np.array(results), np.array(streams)))
+        outputs.append(
+            cores.outputs(netlist.wiring, cipher, inputs, np.array(results), np.array(streams))
+        )
     return outputs

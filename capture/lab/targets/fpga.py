@@ -12,6 +12,7 @@ from ....common.errors import BenchError, InputError
 from ....common.spelling import either
 from ....firmware import Variant
 from ....firmware.tools.bitstream import design
+from ....firmware.tools.cores.wiring import Wiring
 from ...link import cores
 from ...link.simpleserial import LinkError
 from ...netlist.simulator import Simulator
@@ -35,16 +36,10 @@ REGISTERS = {
     "STREAM": 0x0D,
     "STREAM_WORDS": 0x0E,
     "SEED": 0x0F,
+    "ASSOCIATED_BYTES": 0x10,
+    "MESSAGE_BYTES": 0x11,
 }
 """The addresses that the host uses, by their names in registers.v."""
-_REGISTER_FOR_PORT = {
-    "key": "KEY",
-    "key_bytes": "KEY_BYTES",
-    "block": "TEXTIN",
-    "stream": "STREAM",
-    "last_word": "STREAM_WORDS",
-    "masks": "SEED",
-}
 _CW305 = "CW305"
 _IDENTITY = b"\x2e"
 """What IDENTIFY always holds."""
@@ -53,8 +48,6 @@ _IDLE = b"\0"
 _BUILD_ID_BYTES = 4
 _RESULT_BYTES = 16
 _STREAM_BYTES = 32
-_STREAM_FRAMING_BYTES = 2
-"""A stream starts with the associated data's length, and ends with a byte of padding."""
 
 _CORE_VOLTS = 1.0
 _PLL_OUTPUTS = 3
@@ -92,6 +85,7 @@ class Fpga(LabTarget):
         self.makes_clock = self._is_cw305
         self._inputs: Batch = {}
         _check_supported(plan, settings, instruments)
+        _check_stream_fits(self._design.netlist.wiring, plan)
         self._bitstream: str | None = None
         if settings.program and not self._opened_by_user:
             self._bitstream = self._find_bitstream(variant, settings)
@@ -119,15 +113,23 @@ class Fpga(LabTarget):
         """Write every input into its register."""
         self._inputs = inputs
         values = cores.port_values(self._cipher, inputs)
-        stream_bits = len(self._design.netlist.wiring.buses["stream_in"])
-        if stream_bits:
-            last_word = cores.stream_words(values["stream"], stream_bits) - 1
-            values["last_word"] = np.array([[last_word]])
+        wiring = self._design.netlist.wiring
+        contents = {
+            "KEY": values["key"],
+            "KEY_BYTES": values["key_bytes"][:, :1],
+            "TEXTIN": values["block"],
+        }
+        stream = cores.stream_of(wiring, self._cipher, inputs)
+        if stream.words:
+            contents["STREAM"] = stream.data
+            contents["STREAM_WORDS"] = np.array([[stream.words - 1]])
+        if not wiring.has_grains_stream:
+            contents["ASSOCIATED_BYTES"] = values["associated_bytes"][:, :1]
+            contents["MESSAGE_BYTES"] = values["message_bytes"][:, :1]
         if "masks" in inputs:
-            values["masks"] = inputs["masks"]
-        for port, rows in values.items():
-            if rows.size:
-                self._write(_REGISTER_FOR_PORT[port], rows[0].tolist())
+            contents["SEED"] = inputs["masks"]
+        for register, rows in contents.items():
+            self._write(register, rows[0].tolist())
 
     def fire(self) -> None:
         """Start the core."""
@@ -140,7 +142,8 @@ class Fpga(LabTarget):
         stream = b""
         if self._cipher.authenticated:
             stream = self._read("STREAM", _STREAM_BYTES)
-        outputs = cores.outputs(self._cipher, self._inputs, as_row(result), as_row(stream))
+        wiring = self._design.netlist.wiring
+        outputs = cores.outputs(wiring, self._cipher, self._inputs, as_row(result), as_row(stream))
         if not all(np.array_equal(outputs[name], expected[name]) for name in expected):
             raise LinkError(
                 f"The core's output is not that of {self._cipher.name}. Lower its clock."
@@ -263,7 +266,13 @@ def _check_supported(plan: Plan, settings: LabSettings, instruments: Instruments
         raise InputError(
             f"For a core, {setup_option('target')} must be a cw.targets.CW305, or be left out."
         )
-    stream = cores.port_values(plan.cipher, plan.fixed_values)["stream"]
-    if stream.shape[1] > _STREAM_BYTES:
-        most_bytes = _STREAM_BYTES - _STREAM_FRAMING_BYTES
-        raise InputError(f"On an FPGA the message and its data have {most_bytes} bytes at most.")
+
+
+def _check_stream_fits(wiring: Wiring, plan: Plan) -> None:
+    cores.require_stream_ports(wiring, plan.cipher)
+    needed = cores.stream_of(wiring, plan.cipher, plan.fixed_values).data.shape[1]
+    if needed > _STREAM_BYTES:
+        raise InputError(
+            f"On an FPGA the stream has {_STREAM_BYTES} bytes at most. The message and its data "
+            f"take {needed} there, with their padding. Send fewer bytes."
+        )

@@ -14,6 +14,15 @@ _MOST_BITS = {"key": 256, "block": 128, "result": 128}
 """What the registers of an FPGA top hold."""
 _KEY_BYTES_BITS = 6
 _WIRE_OF_CONTROL = {"clock": "clk", "start": "start", "stream_last": "stream_last"}
+_BITS_IN_MARKS = {
+    "stream_bytes": range(8),
+    "stream_end": range(8, 9),
+    "stream_is_message": range(9, 10),
+    "associated_bytes": range(10, 18),
+    "message_bytes": range(18, 26),
+}
+"""Where the wire `marks` of registers.v has the value for each of these ports."""
+_MARKS_BITS = 26
 
 
 def macros_of(netlist: Netlist) -> dict[str, int]:
@@ -56,6 +65,9 @@ def adapter_text(netlist: Netlist) -> str:
             f"output wire [{shares * word_bits - 1}:0] stream_out",
         ]
         unused += ", stream_last"
+    if not wiring.has_grains_stream:
+        ports.append(f"input wire [{_MARKS_BITS - 1}:0] marks")
+        unused += ", marks"
 
     wires = _input_wires(wiring, held, shares)
     lines = []
@@ -82,6 +94,25 @@ def adapter_text(netlist: Netlist) -> str:
     return "module lb_core (\n" + ",\n".join(ports) + "\n);\n" + "\n".join(lines) + "\nendmodule\n"
 
 
+def mark_connections(wiring: Wiring) -> str:
+    """The connections of the ports that describe the stream, for a core with no description."""
+    wires = _mark_wires(wiring)
+    connections = []
+    for name in _BITS_IN_MARKS:
+        if bus := wiring.buses[name]:
+            highest_first = ", ".join(wires[net] for (net,) in reversed(bus))
+            connections.append(f".{name}({{{highest_first}}})")
+    return ", ".join(connections)
+
+
+def _mark_wires(wiring: Wiring) -> dict[int, str]:
+    wires = {}
+    for name, places in _BITS_IN_MARKS.items():
+        for bit, (net,) in enumerate(wiring.buses[name]):
+            wires[net] = f"marks[{places[bit]}]" if bit < len(places) else "1'b0"
+    return wires
+
+
 def _shares(wiring: Wiring) -> int:
     """The most that any value has, and at least the two that masking.v needs."""
     return max(2, *(len(bit) for bus in wiring.buses.values() for bit in bus))
@@ -95,6 +126,7 @@ def _input_wires(wiring: Wiring, held: Bus, shares: int) -> dict[int, str]:
     wires |= {net: f"1'b{level}" for net, level in wiring.constants.items()}
     wires |= {net: f"fresh[{bit}]" for bit, net in enumerate(wiring.random)}
     wires |= {net: f"stream_in[{bit}]" for bit, (net,) in enumerate(wiring.buses["stream_in"])}
+    wires |= _mark_wires(wiring)
     for bit, (net,) in enumerate(wiring.buses["key_bytes"]):
         wires[net] = f"key_bytes[{bit}]" if bit < _KEY_BYTES_BITS else "1'b0"
     for place, nets in enumerate(held):

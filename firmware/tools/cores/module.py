@@ -12,7 +12,18 @@ from ....common.settings import Texts, as_list, parse
 MOST_CLOCKS = 100_000
 """Clocks that a core may spend on one operation before it counts as hung."""
 SHARED_ROLES = ("secret", "public", "output", "stream_out")
-ROLES = (*SHARED_ROLES, "random", "constant", "key_bytes", "stream_in")
+WORD_MARKS = ("stream_bytes", "stream_end", "stream_is_message")
+"""The ports that describe each word of the stream."""
+STREAM_LENGTHS = ("associated_bytes", "message_bytes")
+ROLES = (
+    *SHARED_ROLES,
+    "random",
+    "constant",
+    "key_bytes",
+    "stream_in",
+    *WORD_MARKS,
+    *STREAM_LENGTHS,
+)
 _MOST_SHARES = 16
 
 
@@ -74,6 +85,11 @@ class _SignalKeys:
     constant: Texts | None = None
     key_bytes: Texts | None = None
     stream_in: Texts | None = None
+    stream_bytes: Texts | None = None
+    stream_end: Texts | None = None
+    stream_is_message: Texts | None = None
+    associated_bytes: Texts | None = None
+    message_bytes: Texts | None = None
     shares: int | None = None
     interleave: int | None = None
     value: int | None = None

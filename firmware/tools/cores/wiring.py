@@ -7,10 +7,13 @@ from typing import NamedTuple
 from ....ciphers import Cipher, no_cipher
 from ....common.errors import InputError, unknown
 from ..glue.function import MOST_BYTES
-from .module import Module, Signal
+from .module import STREAM_LENGTHS, WORD_MARKS, Module, Signal
 
 Bus = list[tuple[int, ...]]
 """For each bit of a value, lowest first, the nets of its shares. A bit of padding has none."""
+
+SERIAL_PORTS = {"key": ("key_word", "key_take"), "block": ("block_word", "block_take")}
+"""What stands for each of these ports in a core that reads it a word at a time."""
 
 _REQUIRED_PORTS = ("clk", "start", "key", "block", "result", "done")
 """Those of the core interface, for a core with no description."""
@@ -22,11 +25,13 @@ _USUAL_PORTS = {
     "stream_in": "stream_in",
     "stream_out": "stream_out",
 }
+_OPTIONAL_INPUTS = (*WORD_MARKS, *STREAM_LENGTHS, *(word for word, _ in SERIAL_PORTS.values()))
+"""An output may have one of these names too, and is then not read."""
 _USUAL_CONTROLS = {"clock": "clk", "reset": "rst"}
 """The others are named like their keys."""
 _INPUT_CONTROLS = ("clock", "reset", "start", "stream_last")
 _OUTPUT_CONTROLS = ("done", "stream_take")
-_OUTPUT_ROLES = ("output", "stream_out", *_OUTPUT_CONTROLS)
+_OUTPUT_ROLES = ("output", "stream_out", "key_take", "block_take", *_OUTPUT_CONTROLS)
 _PORT_OR_PART = re.compile(r"\s*(\S+?)\s*(?:\[\s*(\d{1,9})\s*(?::\s*(\d{1,9})\s*)?\]\s*)?")
 _USUAL_MESSAGE_BYTES = 16
 _ADVICE = (
@@ -47,10 +52,9 @@ class Wiring:
     """The nets of a core's ports, by what they are for.
 
     Attributes:
-        controls: The net of each of `clock`, `reset`, `start`, `done`, `stream_last` and
-            `stream_take` that the core has.
-        buses: `key`, `block`, `result`, `key_bytes`, `stream_in` and `stream_out`. One that the
-            core lacks is empty.
+        controls: The net of each of `clock`, `reset`, `start`, `done`, `stream_last`,
+            `stream_take`, `key_take` and `block_take` that the core has.
+        buses: Every other port of the core interface. One that the core lacks is empty.
         random: The inputs that get fresh random bits in every clock.
         constants: The level of each input that never changes.
         outputs: Every output, whether or not it is read.
@@ -74,8 +78,18 @@ class Wiring:
         has_data = self.buses["stream_in"] and self.buses["stream_out"]
         return bool(has_data) and "stream_take" in self.controls
 
+    @property
+    def has_grains_stream(self) -> bool:
+        """Whether its stream must mark its own lengths, as no port does."""
+        return not self.buses["stream_bytes"]
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether it reads its key or its block a word at a time."""
+        return any(self.buses[word] for word, _ in SERIAL_PORTS.values())
+
     def stand_in(self) -> Cipher:
-        """The cipher `none`, with the lengths of these ports."""
+        """The cipher `none`, with the lengths of these ports. Serial ones do not tell them."""
         key, block, result = (len(self.buses[name]) // 8 for name in ("key", "block", "result"))
         if self.has_stream:
             return no_cipher(key, _USUAL_MESSAGE_BYTES, nonce_bytes=block, tag_bytes=result)
@@ -85,15 +99,19 @@ class Wiring:
 def wire_up(top: str, ports: dict[str, Port], module: Module | None) -> Wiring:
     """The wiring of the module `top`. Every one of its inputs must be accounted for, once."""
     if module is None:
+        serial = [name for name, (word, _) in SERIAL_PORTS.items() if word in ports]
         for name in _REQUIRED_PORTS:
-            if name not in ports:
+            if name not in ports and name not in serial:
                 raise InputError(f"{top} lacks the port {name}. {_ADVICE}")
     described = module or Module()
     claims = _Claims(top, ports)
     values = [(signal, claims.shares_of(signal)) for signal in described.signals]
     controls = _controls(described, claims)
-    for role, name in _USUAL_PORTS.items():
-        if claims.is_free(name) and not any(signal.role == role for signal, _ in values):
+    port_of_role = _USUAL_PORTS | {name: name for name in _OPTIONAL_INPUTS}
+    for role, name in port_of_role.items():
+        if not claims.is_free(name) or any(signal.role == role for signal, _ in values):
+            continue
+        if role in _USUAL_PORTS or ports[name].direction == "input":
             signal = Signal(role, (name,))
             values.append((signal, claims.shares_of(signal)))
     claims.require_all_inputs()
@@ -101,9 +119,12 @@ def wire_up(top: str, ports: dict[str, Port], module: Module | None) -> Wiring:
     def of_role(role: str) -> list[Bus]:
         return [bus for signal, bus in values if signal.role == role]
 
+    for word, take in SERIAL_PORTS.values():
+        if of_role(word) and claims.is_free(take):
+            controls[take] = claims.nets_of(take, take)[0]
     wiring = Wiring(
         controls=controls,
-        buses={name: _joined(top, role, of_role(role)) for role, name in _USUAL_PORTS.items()},
+        buses={name: _joined(top, role, of_role(role)) for role, name in port_of_role.items()},
         random=[net for bus in of_role("random") for (net,) in bus],
         constants=_constants(values),
         outputs=[
@@ -227,7 +248,8 @@ def _constants(values: list[tuple[Signal, Bus]]) -> dict[int, int]:
 
 
 def _check_whole(top: str, wiring: Wiring) -> None:
-    if not wiring.buses["key"]:
+    _check_serial_ports(top, wiring)
+    if not wiring.buses["key"] and not wiring.buses["key_word"]:
         raise InputError(f"{top} has no secret port, so nothing could leak. Mark one.")
     if not wiring.buses["result"]:
         raise InputError(
@@ -238,8 +260,7 @@ def _check_whole(top: str, wiring: Wiring) -> None:
             f"Nothing says when {top} has finished. In [module], name its done port, or give its "
             "clocks: 1 more than the registers on the way to its output."
         )
-    if wiring.has_stream and len(wiring.buses["stream_in"]) != len(wiring.buses["stream_out"]):
-        raise InputError(f"The stream ports of {top} differ in width. {_ADVICE}")
+    _check_stream(top, wiring)
     for role in ("secret", "public", "output"):
         size = len(wiring.buses[_USUAL_PORTS[role]]) // 8
         if wiring.shows_arrival and size > MOST_BYTES:
@@ -247,3 +268,38 @@ def _check_whole(top: str, wiring: Wiring) -> None:
                 f"The {role} ports of {top} have {size:,} bytes, and the limit is {MOST_BYTES}. "
                 "Test a part of the module."
             )
+
+
+def _check_serial_ports(top: str, wiring: Wiring) -> None:
+    for name, (word, take) in SERIAL_PORTS.items():
+        if not wiring.buses[word]:
+            continue
+        if wiring.shows_arrival:
+            raise InputError(
+                f"{top} has the serial port {word}, and those do not go with a [module]. Give it "
+                "the ports of docs/hardware.md, and drop the [module]."
+            )
+        if wiring.buses[name]:
+            raise InputError(f"{top} has both {name} and {word}. Drop one.")
+        if take not in wiring.controls:
+            raise InputError(f"{top} has {word}, and lacks the output {take}. {_ADVICE}")
+
+
+def _check_stream(top: str, wiring: Wiring) -> None:
+    word_bits = len(wiring.buses["stream_in"])
+    if wiring.has_stream and word_bits != len(wiring.buses["stream_out"]):
+        raise InputError(f"The stream ports of {top} differ in width. {_ADVICE}")
+    marks = [name for name in (*WORD_MARKS, *STREAM_LENGTHS) if wiring.buses[name]]
+    if not marks:
+        return
+    if not wiring.has_stream or wiring.has_grains_stream:
+        raise InputError(
+            f"{top} has {marks[0]}, so it needs stream_in, stream_bytes, stream_take and "
+            f"stream_out. {_ADVICE}"
+        )
+    count_bits = (word_bits // 8).bit_length()
+    if word_bits % 8 or len(wiring.buses["stream_bytes"]) < count_bits:
+        raise InputError(
+            f"The stream_in of {top} has {word_bits} bits. It needs whole bytes, and a "
+            f"stream_bytes of {count_bits} bits or more to count them all."
+        )

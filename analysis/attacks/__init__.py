@@ -154,7 +154,10 @@ def get_attack(cipher: Cipher, model: ModelChoice) -> Attack:
         )
     attacks = attacks_on(cipher)
     if not attacks:
-        raise InputError(f"There is no attack on {cipher.name}. Pass a model of your own.")
+        raise InputError(
+            f"There is no attack on {cipher.name}. Give the code with {option('firmware')}, or "
+            "pass a model of your own."
+        )
     usual_name = next(iter(attacks))
     return choose(f"model for {cipher.name}", model or usual_name, attacks)
 

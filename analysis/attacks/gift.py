@@ -106,4 +106,8 @@ _CHAINS = tuple(
     )
     for polarity in POLARITIES
 )
-ATTACKS = [WordAttack(name="gift-rounds", cipher=gift.CIPHERS[0], needs=("nonce",), chains=_CHAINS)]
+ATTACKS = [
+    WordAttack(
+        name="gift-rounds", cipher=gift.CIPHERS[0], needs=("nonce",), chains=_CHAINS, hardware=False
+    )
+]

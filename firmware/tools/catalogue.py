@@ -84,6 +84,23 @@ _DESCRIPTIONS = (
     "grain/grain128aead-rtl-x64.toml",
     "grain/grain128aead-rtl-masked.toml",
     "grain/grain128aead-rtl-masked-glitchy.toml",
+    "grain/grain128aead-rtl-fast-x1.toml",
+    "grain/grain128aead-rtl-fast-x2.toml",
+    "grain/grain128aead-rtl-fast-x4.toml",
+    "grain/grain128aead-rtl-fast-x8.toml",
+    "grain/grain128aead-rtl-fast-x16.toml",
+    "grain/grain128aead-rtl-fast-x32.toml",
+    "grain/grain128aead-rtl-fast-x64.toml",
+    "grain/grain128aead-rtl-small-x1.toml",
+    "grain/grain128aead-rtl-small-x2.toml",
+    "grain/grain128aead-rtl-small-x4.toml",
+    "grain/grain128aead-rtl-small-x8.toml",
+    "grain/grain128aead-rtl-small-x16.toml",
+    "grain/grain128aead-rtl-small-x32.toml",
+    "grain/grain128aead-rtl-small-x64.toml",
+    "spoc/spoc64-rtl.toml",
+    "spook/spook128-rtl.toml",
+    "gift/gift-cofb-rtl.toml",
 )
 
 

@@ -12,7 +12,13 @@ HEADER = "capture/netlist/gates.h"
 
 
 @pytest.mark.parametrize(
-    ("structure", "name"), [(native.Job, "job"), (native.Timing, "timing"), (native.Watch, "watch")]
+    ("structure", "name"),
+    [
+        (native.Job, "job"),
+        (native.Feed, "feed"),
+        (native.Timing, "timing"),
+        (native.Watch, "watch"),
+    ],
 )
 def test_structures(structure, name):
     assert structure_mismatches(structure, HEADER, name) == ""
@@ -28,7 +34,12 @@ def test_rows_of_int32(row, name):
 
 @pytest.mark.parametrize(
     ("enum", "prefix"),
-    [(native.Gate, "GATE"), (native.StepKind, "STEP"), (native.Status, "STATUS")],
+    [
+        (native.Gate, "GATE"),
+        (native.StepKind, "STEP"),
+        (native.Status, "STATUS"),
+        (native.FeedKind, "FEED"),
+    ],
 )
 def test_enums(enum, prefix):
     constants = {f"{prefix}_{member.name}": member for member in enum}

@@ -10,6 +10,7 @@ import verilog
 from conftest import ROOT, in_ci, needs
 from fpga_simulation import Command, Cw305Usb, Top
 from probes import Probe
+from summing_core import summing_core
 from vectors import TRIVIUM_STREAM
 
 import leakbench as lb
@@ -40,12 +41,17 @@ def check_with_chipwhisperers_own_class(scope, board):
         in_ci("CW312T_ICE40", "grain128aead-rtl-x8", "grain128aeadv2"),
         in_ci("CW305", "aes32-rtl", "aes256"),
         in_ci("CW312T_ICE40", "aes32-rtl", "aes128"),  # there it has only this length of key
+        in_ci("CW305", "grain128aead-rtl-fast-x8", "grain128aeadv2"),
+        in_ci("CW305", "gift-cofb-rtl", "gift-cofb"),
+        in_ci("CW305", "a described module", "summing"),
         in_ci("CW305", "aes32-rtl-masked", "aes128"),
         in_ci("CW305", "grain128aead-rtl-masked", "grain128aeadv2"),
     ],
 )
 def test_the_bench_and_the_real_class_drive_the_tops(tmp_path, monkeypatch, board, name, cipher):
     needs("iverilog", "verilator")
+    if cipher == "summing":
+        name = str(summing_core(tmp_path, described=True))
     design = lb.build(name, board=board, cipher=cipher)
     assert verilog.lint(design.files["design.v"], TOP_MODULES[board], tmp_path) == ""
 
@@ -64,8 +70,7 @@ def test_the_bench_and_the_real_class_drive_the_tops(tmp_path, monkeypatch, boar
     assert lb.info(traces).consistent
     assert not traces["drops"].any()
     clocks = lb.record(name, 1, cipher=cipher).samples
-    if "masked" in name:  # the netlist's trace also has the clock in which the inputs arrive
-        clocks -= 1
+    clocks -= design.netlist.wiring.shows_arrival  # the FPGA's trace lacks the inputs' arrival
     assert traces.samples == SAMPLES_PER_CLOCK * clocks
     if board == "CW305":  # which needs no ChipWhisperer beside another oscilloscope
         probe = Probe(sample_seconds=1e-8, needs_trigger=False)

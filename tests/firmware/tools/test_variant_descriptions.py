@@ -23,8 +23,8 @@ def test_every_bundled_description_is_in_the_catalogue():
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_copied_description_is_the_users_own_variant(copied_folder, name):
     bundled = VARIANTS[name]
-    folder = copied_folder / bundled.sources[0].parent.name
-    copy = get_variant(folder / f"{name}.toml")
+    [description] = copied_folder.glob(f"*/{name}.toml")
+    copy = get_variant(description)
     copied_sources = tuple(
         copied_folder / source.relative_to(BUNDLED_FOLDER) for source in bundled.sources
     )

@@ -1,5 +1,7 @@
 """The bundled Verilog cores give the known answers, both as gates and in Icarus Verilog."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import verilog
@@ -12,7 +14,26 @@ from leakbench.firmware import VARIANTS
 from leakbench.firmware.tools.cores.text import as_one_text
 from leakbench.firmware.tools.synthesis import synthesise
 
-ENDINGS_LEFT_TO_CI = ("round-rtl", "x1", "x2", "x4", "x16", "x32", "x64", "masked", "glitchy")
+ENDINGS_LEFT_TO_CI = (
+    "round-rtl",
+    "64-rtl",
+    "128-rtl",
+    "cofb-rtl",
+    "x1",
+    "x2",
+    "x4",
+    "x16",
+    "x32",
+    "x64",
+    "masked",
+    "glitchy",
+)
+SERIAL_CORES_IN_CI = (
+    ("grain128aead-rtl-fast-x1", "grain128aeadv2"),
+    ("grain128aead-rtl-fast-x8", "grain128aead"),
+    ("grain128aead-rtl-small-x2", "grain128aead"),
+)
+"""The other widths share their Verilog, and are left to the long test."""
 
 
 def every_core():
@@ -26,11 +47,13 @@ def every_core():
 
 def every_core_with_some_left_to_ci():
     """A twin is synthesised for one cipher alone here."""
-    return [
-        in_ci(name, cipher) if name.endswith(ENDINGS_LEFT_TO_CI) else (name, cipher)
-        for name, cipher in every_core()
-        if not name.endswith("glitchy") or cipher == VARIANTS[name].ciphers[0]
-    ]
+    cases = [in_ci(*case) for case in SERIAL_CORES_IN_CI]
+    for name, cipher in every_core():
+        is_serial = "fast" in name or "small" in name
+        if is_serial or (name.endswith("glitchy") and cipher != VARIANTS[name].ciphers[0]):
+            continue
+        cases.append(in_ci(name, cipher) if name.endswith(ENDINGS_LEFT_TO_CI) else (name, cipher))
+    return cases
 
 
 def ciphertext_and_tag(outputs):
@@ -62,10 +85,10 @@ def check_in_icarus(answers, name, cipher, folder):
 @pytest.mark.parametrize(("name", "cipher"), every_core_with_some_left_to_ci())
 def test_known_answers_in_both_simulators(data, tmp_path, name, cipher):
     answers = known_answers(data, cipher)
-    # Each pair of lengths in Grain's answers takes a run of its own, and Icarus is slow.
-    netlist_step = 7 if "grain" in name else 1
+    # Each pair of lengths in a competition's answers takes a run of its own, and Icarus is slow.
+    netlist_step = 7 if lb.get_cipher(cipher).authenticated else 1
     icarus_step = 1 if "present" in name else 149
-    if "masked" in name:
+    if "masked" in name or "fast" in name or "spook" in name:
         icarus_step = len(answers) // 2
     check_on_the_netlist(answers[::netlist_step], name, cipher)
     check_in_icarus(answers[::icarus_step], name, cipher, tmp_path)
@@ -76,7 +99,10 @@ def test_known_answers_in_both_simulators(data, tmp_path, name, cipher):
 def test_every_known_answer_in_both_simulators(data, tmp_path, name, cipher):
     answers = known_answers(data, cipher)
     check_on_the_netlist(answers, name, cipher)
-    check_in_icarus(answers[:: 20 if "masked" in name else 1], name, cipher, tmp_path)
+    icarus_step = 20 if "masked" in name else 1
+    if any(word in name for word in ("fast", "small", "spoc", "spook", "gift")):
+        icarus_step = 109
+    check_in_icarus(answers[::icarus_step], name, cipher, tmp_path)
 
 
 @pytest.mark.parametrize(("name", "cipher"), every_core())
@@ -88,4 +114,29 @@ def test_cores_are_clean_under_lint(tmp_path, name, cipher):
 
 
 def test_the_32_bit_core_takes_about_the_published_45_clocks():
-    assert lb.cost("aes32-rtl").variants[0].cycles <= 46
+    assert lb.record("aes32-rtl", 1).samples <= 46
+
+
+def serial_grain(*defines):
+    return replace(VARIANTS["grain128aead-rtl-small-x1"], defines=defines)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        in_ci(("GRAIN_BITS=4", "GRAIN_PIPELINED_Y")),
+        pytest.param(("GRAIN_BITS=1", "GRAIN_GALOIS"), marks=pytest.mark.long),
+        pytest.param(("GRAIN_BITS=16", "GRAIN_ISOLATED"), marks=pytest.mark.long),
+    ],
+)
+def test_each_of_grains_options_works_alone_and_with_the_plain_controller(tmp_path, options):
+    needs("verilator")
+    core = serial_grain(*options)
+    assert lb.info(lb.record(core, 4, cipher="grain128aeadv2", associated_bytes=3)).consistent
+    assert verilog.lint(as_one_text(core, "grain128aeadv2"), core.top, tmp_path) == ""
+
+
+@pytest.mark.ci
+def test_the_galois_form_is_refused_beyond_16_bits():
+    with pytest.raises(lb.BenchError, match="need_GRAIN_BITS_of_at_most_16"):
+        lb.record(serial_grain("GRAIN_BITS=32", "GRAIN_GALOIS"), 1)

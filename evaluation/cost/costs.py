@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...capture import Inputs, Setup, check_setup
+from ...ciphers import Cipher
 from ...common import progress
 from ...common.errors.arguments import names_wrong_arguments
 from ...common.files import PathLike
@@ -12,6 +13,7 @@ from ..attempts import AttackLog, Attempts, attack_name
 from ..runs import traces_to_key
 from ..strategies import attack_variant
 from .footprint import measure_cost
+from .of_core import with_physical_figures
 from .record import Cost
 from .result import Costs
 
@@ -27,7 +29,8 @@ def cost(
 ) -> Costs:
     """Measure the size, cycles and energy of variants and, if asked, their traces to disclosure.
 
-    Firmware is measured in the emulator, and a core on its netlist. On a real bench, the cycles of
+    Firmware is measured in the emulator, and a core on its netlist, with the delays and energies of
+    the setup's `liberty` or of the default cells. On a real bench, the cycles of
     one encryption come from the instrument's trigger count; all other costs stay simulated.
 
     Args:
@@ -36,8 +39,8 @@ def cost(
         setup: The bench and the build's settings. Where firmware and cores are mixed, the cores
             take only its `noise`, `nets`, `timing` and `liberty`.
         cipher: One of the variants' ciphers. By default each variant's first is measured.
-        attack: Also find the strongest attack on each variant, as `evaluate` does, and on firmware
-            the attack from code beside it. That is slow.
+        attack: Also find the strongest attack on each variant, as `evaluate` does, and the attack
+            from code beside it. That is slow.
         n: With `attack`, the most traces for each variant, at least 32. By default it is 10,000 for
             firmware and 50,000 for a core.
         seed: With `attack`, it fixes every input and the simulated noise.
@@ -78,7 +81,9 @@ def cost(
                         liberty=setup.liberty,
                     )
                 log = AttackLog(variant.name)
-                costs.append(measure_cost(variant, variant_setup, variant.cipher(cipher)))
+                measured, gaps = _all_figures(variant, variant_setup, variant.cipher(cipher))
+                costs.append(measured)
+                notes += gaps
                 if attack:
                     inputs = Inputs(seed=seed, cipher=cipher)
                     attempts = attack_variant(
@@ -96,6 +101,13 @@ def cost(
             stopped += f" A stronger attack on {costs[-1].name} may not have had its turn."
         raise Interrupted(Costs(costs, [*notes, stopped])) from None
     return Costs(costs, notes)
+
+
+def _all_figures(variant: Variant, setup: Setup, cipher: Cipher) -> tuple[Cost, list[str]]:
+    measured = measure_cost(variant, setup, cipher)
+    if not variant.hardware:
+        return measured, []
+    return with_physical_figures(measured, variant, cipher, setup.liberty)
 
 
 def _with_a_cipher() -> list[Variant]:

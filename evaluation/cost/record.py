@@ -34,7 +34,7 @@ class Cost:
         ram: Firmware: `static_ram` plus `stack`, if both are known.
         static_ram: Firmware: bytes of static data. An Intel HEX file does not tell them.
         stack: Firmware: the peak of the stack under the trigger, in bytes.
-        bits_per_second: Firmware: the throughput at the board's clock.
+        bits_per_second: The throughput at the board's clock, or at a core's fastest.
         energy_per_bit: Firmware: the sum of the modelled power, in the emulator's relative units.
         area_ge: A core: its area in gate equivalents (GE).
         published_area_ge: A core: the area that a paper gives for the same design.
@@ -45,8 +45,17 @@ class Cost:
         attack_traces: If it was attacked: the traces that were captured for that.
         simulated: False if a real instrument took the traces.
         from_code_traces_to_disclosure: The same as `traces_to_disclosure`, for `from_code_attack`.
-        from_code_attack: If firmware was attacked: the name of the strongest attack that knows the
-            code. `attack` is the strongest of the others.
+        from_code_attack: If it was attacked: the name of the strongest attack that knows the code.
+            `attack` is the strongest of the others.
+        cell_library: A core: the cells whose delays and energies the next five figures have. Only
+            `cost` gives those and `luts`.
+        critical_path_ns: A core: its longest delay from a flip-flop or an input to a flip-flop or
+            an output, which sets its fastest clock.
+        critical_path_from: The name of the flip-flop or port at which that path starts.
+        critical_path_to: The name of that at which it ends.
+        bits_per_second_per_ge: A core: its throughput for its area.
+        picojoules_per_bit: A core: its energy, with glitches and the clock, and no leakage current.
+        luts: A core: its look-up tables in an Artix-7, as Yosys maps it.
     """
 
     name: str
@@ -72,6 +81,13 @@ class Cost:
     simulated: bool = True
     from_code_traces_to_disclosure: int | None = None
     from_code_attack: str | None = None
+    cell_library: str | None = None
+    critical_path_ns: float | None = None
+    critical_path_from: str | None = None
+    critical_path_to: str | None = None
+    bits_per_second_per_ge: float | None = None
+    picojoules_per_bit: float | None = None
+    luts: int | None = None
 
 
 class Request(NamedTuple):

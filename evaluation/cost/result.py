@@ -14,11 +14,10 @@ from ..report.wording import disclosure_text, marked_title
 from .record import LENGTHS, Cost, at_usual_length
 
 FILES = ("cost.csv", "cost.json", "cost.png")
-_LAST_CSV_FIELDS = ["from_code_traces_to_disclosure", "from_code_attack"]
+_FIELDS = [each.name for each in fields(Cost) if each.name != "by_length"]
+_CSV_FIELDS = _FIELDS[: _FIELDS.index("from_code_traces_to_disclosure")]
+_LAST_CSV_FIELDS = _FIELDS[len(_CSV_FIELDS) :]
 """These follow the lengths, so that no column of an earlier release moves."""
-_CSV_FIELDS = [
-    each.name for each in fields(Cost) if each.name not in ("by_length", *_LAST_CSV_FIELDS)
-]
 
 
 @dataclass(frozen=True)
@@ -55,6 +54,9 @@ class Costs(Result):
             blocks.append(self._table(firmware, _firmware_cells))
         if cores:
             blocks.append(self._table(cores, _core_cells))
+        if timed := [cost for cost in cores if cost.cell_library]:
+            blocks.append(_table_of([_physical_cells(cost) for cost in timed]))
+            blocks.append(_table_of([_path_cells(cost) for cost in timed], left=3))
         if with_lengths:
             blocks.append(_table_of([_length_cells(cost) for cost in with_lengths]))
         counters = " and ".join(sorted({cost.cycles_from for cost in self.variants}))
@@ -106,6 +108,11 @@ class Costs(Result):
             for cost in self.variants
             if cost.flash is not None and cost.ram is None
         ]
+        for library in sorted({cost.cell_library for cost in self.variants if cost.cell_library}):
+            notes.append(
+                f"A core's delay and energy are those of two-input gates from {library}, without "
+                "wires or set-up time. Its LUTs are Yosys's mapping for the Artix-7."
+            )
         if any(cost.from_code_attack for cost in self.variants):
             notes.append(
                 "`From code` is the traces to disclosure of a worst case: an attack that knows the "
@@ -154,9 +161,9 @@ def _withstood_an_attack(cost: Cost) -> bool:
     return bool(cost.from_code_attack) and not cost.from_code_traces_to_disclosure
 
 
-def _table_of(rows: Sequence[dict[str, str]]) -> str:
+def _table_of(rows: Sequence[dict[str, str]], left: int = 1) -> str:
     """A table from rows whose cells are keyed by their column's title."""
-    return table(list(rows[0]), [list(cells.values()) for cells in rows], left=1)
+    return table(list(rows[0]), [list(cells.values()) for cells in rows], left=left)
 
 
 def _number(value: float | None, digits: int = 0) -> str:
@@ -186,6 +193,25 @@ def _core_cells(cost: Cost) -> dict[str, str]:
         "clocks": _number(cost.cycles),
         "toggles/bit": _number(cost.toggles_per_bit),
         "bits/clock/kGE": _number(cost.bits_per_clock_per_kge, digits=3),
+    }
+
+
+def _physical_cells(cost: Cost) -> dict[str, str]:
+    return {
+        "core": cost.name,
+        "critical path, ns": _number(cost.critical_path_ns, digits=2),
+        "Mbit/s": _number((cost.bits_per_second or 0) / 1e6),
+        "kbit/s/GE": _number((cost.bits_per_second_per_ge or 0) / 1000, digits=1),
+        "pJ/bit": _number(cost.picojoules_per_bit, digits=1),
+        "LUTs": _number(cost.luts),
+    }
+
+
+def _path_cells(cost: Cost) -> dict[str, str]:
+    return {
+        "critical path of": cost.name,
+        "from": str(cost.critical_path_from),
+        "to": str(cost.critical_path_to),
     }
 
 

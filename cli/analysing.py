@@ -34,6 +34,10 @@ def cpa(
     power_model: Annotated[
         str | None, flag("For from-code: a name or a calibrated file [the set's, or the board's].")
     ] = None,
+    liberty: Annotated[
+        Path | None,
+        flag("For from-code: the cells that a core's set was made with.", metavar="FILE"),
+    ] = None,
     operation: Annotated[
         str | None, flag("For from-code: encrypt or decrypt [the set's, or encrypt].")
     ] = None,
@@ -72,8 +76,9 @@ def cpa(
     knows_the_code = firmware is not None or model == MODEL_NAME
     if profile and knows_the_code:
         raise InputError("The attack from code needs no --profile. Leave it out.")
-    if power_model and not knows_the_code:
-        raise InputError(f"--power-model is only for --model {MODEL_NAME}. Leave it out.")
+    for name, value in (("--power-model", power_model), ("--liberty", liberty)):
+        if value and not knows_the_code:
+            raise InputError(f"{name} is only for --model {MODEL_NAME}. Leave it out.")
     if profile:
         traces, profiling = profiled.prepared_together(prepare, read(), as_profiling_set(profile))
         scorer = profiled.profile(
@@ -95,7 +100,9 @@ def cpa(
         experiments=experiments,
         seed=seed,
         firmware=firmware,
-        setup=replace(build_settings(), power_model=power_model) if knows_the_code else None,
+        setup=replace(build_settings(), power_model=power_model, liberty=liberty)
+        if knows_the_code
+        else None,
         operation=operation,
         key_bytes=key_bytes,
     )

@@ -6,6 +6,7 @@ from ..analysis.attacks import attacks_on
 from ..analysis.display.tables import table
 from ..ciphers import CIPHERS
 from ..common.errors import InputError
+from ..evaluation.from_code import MODEL_NAME
 from ..firmware import VARIANTS, Variant
 from .command import Reply
 
@@ -18,7 +19,7 @@ _GROUPS = (
     "the rest",
 )
 _AES, _GRAIN, _BLOCK, _AUTHENTICATED, _HASHES, _REST = _GROUPS
-_FROM_CODE = "The model from-code fits any firmware, of any cipher or of none."
+_FROM_CODE = "The model from-code fits any firmware or core, of any cipher or of none."
 
 
 def listing(words: list[str]) -> Reply:
@@ -28,7 +29,7 @@ def listing(words: list[str]) -> Reply:
         raise InputError(f"No variant has {' and '.join(words)} in its row. Give fewer words.")
     shown_ciphers = {name for row in rows for name in row["ciphers"]}
     models = {
-        name: list(attacks_on(cipher))
+        name: list(attacks_on(cipher)) or [MODEL_NAME]
         for name, cipher in CIPHERS.items()
         if not words or name in shown_ciphers
     }

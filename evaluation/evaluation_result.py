@@ -43,7 +43,7 @@ class Evaluation(Result):
             the variant is masked or `key_test` detected no leak.
         cost: The variant's size, cycles and energy.
         from_code: The attacks that know the code, one for each order that was tried, the strongest
-            first. Empty for a core.
+            first.
         attack_notes: On attacks that were left out.
     """
 

@@ -95,7 +95,7 @@ def attack_variant(
         inputs: What to encrypt. Their seed also seeds the repeats.
         band: Whether to repeat the strongest attacks, for a confidence band.
         templates: Whether to capture a profiling set and try templates, where they apply.
-        from_code: Whether to try the attack from code, where the variant is firmware.
+        from_code: Whether to try the attack from code.
         stakes: The counts that the attacks must decide.
         log: Gets each result as it comes.
     """
@@ -106,7 +106,7 @@ def attack_variant(
             plan = open_campaign.plan
             attacks = attacks_for(variant, plan.cipher, inputs.operation)
             has_key_and_input = plan.widths["key"] > 0 and plan.widths[plan.public_input] > 0
-            from_code = from_code and has_key_and_input and not variant.hardware
+            from_code = from_code and has_key_and_input
             # No public input meets the key while it is set.
             if not (attacks.quick or from_code) or inputs.operation == SET_KEY:
                 return None
@@ -319,7 +319,7 @@ def _with_fitting_model(
     variant: Variant, setup: Setup, inputs: Inputs, attacked: TraceSet
 ) -> Setup:
     """The setup for the attack from code. On a board, it gets a model that was fitted there."""
-    if takes_setting(variant, setup, "power_model"):
+    if variant.hardware or takes_setting(variant, setup, "power_model"):
         return setup
     from .calibration.calibrate import calibrate
 

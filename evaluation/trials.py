@@ -82,7 +82,8 @@ class Tries:
 
     def from_code(self, variant: Variant, setup: Setup | None) -> Iterator[Trial]:
         """The attack from code at order 1, and at order 2 if that is needed and finds pairs."""
-        for order in (1, 2):
+        orders = (1,) if variant.hardware else (1, 2)
+        for order in orders:
             attack = code_attack(self.traces, variant, setup, order=order)
             if order == 2 and not attack.has_pairs:
                 return

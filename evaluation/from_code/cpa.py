@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...analysis.attacks import ModelChoice
+from ...analysis.attacks import ModelChoice, attacks_on
 from ...analysis.preprocessing.steps import held
 from ...analysis.recovery import cpa as analysis
 from ...analysis.recovery.checks import check_experiments
 from ...analysis.recovery.cpa_result import CpaResult
 from ...analysis.recovery.distinguishers.profiled import Profile
-from ...ciphers import NO_CIPHER, Cipher
+from ...ciphers import CIPHERS, Cipher
 from ...common import progress
 from ...common.errors import InputError
 from ...common.errors.arguments import names_wrong_arguments
@@ -58,8 +58,9 @@ def cpa(
     If the first attack gives no verified key, each other way to read the set gets one pass over it.
     The result's `model`, `mode` and `notes` say which was taken.
 
-    With the `firmware`, the emulator is the leakage model. That attack, `from-code`, fits any code
-    and needs no known cipher, and it is a worst case: it knows all but the key and the masks.
+    With the `firmware`, the emulator or a core's netlist is the leakage model. That attack,
+    `from-code`, fits any code and needs no known cipher, and it is a worst case: it knows all but
+    the key and the masks.
 
     Blank traces are left out, and so are outliers if the attack does better without them. The
     result's `notes` name those rows, and any other fault of the set. If the key is not recovered,
@@ -98,11 +99,12 @@ def cpa(
         seed: For shuffling the traces, where the repeats have to overlap.
         decide_at: Trace counts at which you need to know whether the key has fallen. Each becomes
             a checkpoint, and every repeat goes on until the key falls or the set is used up.
-        firmware: For `from-code`: what the target ran, as for `calibrate`. By default it is the
+        firmware: For `from-code`: what the target ran, which may be a core. By default it is the
             variant that the set records, if that is one of `leakbench list`.
         setup: For `from-code`: the `board`, `cc`, `opt` and `protocol`, and the `power_model` to
             assume. By default they are those that the set records. For measured traces, give a
-            model that was calibrated on the same image.
+            model that was calibrated on the same image. For a core, `liberty` names the cells, if
+            they are not the default ones.
         operation: For `from-code`: `encrypt` or `decrypt`, if the set does not record it.
         key_bytes: For `from-code`: the key's length, if neither the set nor the cipher tells it.
 
@@ -185,13 +187,17 @@ def cpa(
 
 
 def _has_no_other_attack(traces: TraceSet) -> bool:
-    """Whether the set is of a named variant that has only its lengths."""
-    if traces.meta.get("cipher") != NO_CIPHER:
+    """Whether the set is of a named variant, and no attack that is written suits that."""
+    cipher = CIPHERS.get(str(traces.meta.get("cipher")))
+    attacks = [] if cipher is None else attacks_on(cipher).values()
+    if any(attack.hardware in (None, True) for attack in attacks):  # it suits a core too
         return False
     from ...firmware import VARIANTS
 
     variant = VARIANTS.get(str(traces.meta.get("variant")))
-    return variant is not None and variant.lengths is not None
+    if variant is None:
+        return False
+    return variant.lengths is not None or (variant.hardware and cipher is not None)
 
 
 def _keeping_what_it_has(run: Callable[..., CpaResult], *given: Any, **options: Any) -> CpaResult:

@@ -15,12 +15,14 @@ from ...capture.emulator.engine import State
 from ...capture.emulator.host import boot, naming_the_line
 from ...capture.emulator.machine import Machine
 from ...capture.emulator.model import PowerModel
+from ...capture.emulator.model_files import label_of
 from ...capture.emulator.native import terms
 from ...capture.emulator.recordings import Keep, Recording
 from ...capture.link.target import requests
-from ...capture.plans import SEED_BYTES, Plan
+from ...capture.references.emulated import EmulatedReference
 from ...common.arrays import Array, Batch
 from ...firmware import Image
+from .asking import Asking
 
 WORD_BITS = 64
 SLICE_ROWS = 64
@@ -33,29 +35,31 @@ _ROW_STEP = 128
 
 
 @dataclass(frozen=True)
-class Runs:
-    """Firmware, with what is needed to ask it for an operation.
+class Runs(Asking):
+    """Firmware, under the power model to assume.
 
     Attributes:
         image: The firmware.
-        plan: The operation, the lengths of its inputs, and whether it draws randomness.
         model: The power model, whose terms have words and whose timing numbers the cycles.
-        example: Some public inputs that the firmware takes, with a row for each trace.
     """
 
     image: Image
-    plan: Plan
     model: PowerModel
-    example: Batch
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker of a cluster boots a machine of its own."""
-        return {name: value for name, value in vars(self).items() if name != "_machine"}
+        booted = ("_machine", "_reference")
+        return {name: value for name, value in vars(self).items() if name not in booted}
 
     @property
-    def key_bits(self) -> int:
-        """How many bits the key has."""
-        return 8 * self.plan.cipher.key_bytes
+    def name(self) -> str:
+        """That of the variant."""
+        return self.image.variant.name
+
+    @property
+    def model_label(self) -> str:
+        """The power model's name."""
+        return label_of(self.model)
 
     @cached_property
     def cycles(self) -> int:
@@ -66,27 +70,9 @@ class Runs:
             recording, _ = machine.turns.serve(machine.state, self._requests(inputs), Keep())
         return int(recording.cycles[0])
 
-    def public_inputs(self, batch: Batch) -> Batch:
-        """The fields of a set's rows that are sent, beside the key and the masks."""
-        count = len(next(iter(batch.values())))
-        # An empty field is not stored, and must yet be sent.
-        return {name: batch.get(name, np.empty((count, 0), np.uint8)) for name in self.example}
-
-    def draw(self, random: np.random.Generator, count: int) -> Batch:
-        """Rows of the example, each with a random key and a seed for the masks."""
-        available = len(next(iter(self.example.values())))
-        rows = np.resize(random.permutation(available), count)
-        public = {name: values[rows] for name, values in self.example.items()}
-        keys = random.integers(0, 256, (count, self.plan.cipher.key_bytes), np.uint8)
-        return self.with_masks(public | {"key": keys}, random)
-
-    def with_masks(self, inputs: Batch, random: np.random.Generator) -> Batch:
-        """The same rows with new seeds for the masks, if the firmware takes any."""
-        if self.plan.masks is None:
-            return inputs
-        count = len(inputs[self.plan.message_field])
-        stop = 256 if self.plan.masks else 1
-        return inputs | {"masks": random.integers(0, stop, (count, SEED_BYTES), np.uint8)}
+    def outputs(self, inputs: Batch) -> Batch:
+        """What the firmware answers to these rows."""
+        return self._reference(inputs)
 
     def power(self, inputs: Batch, cycles: int) -> Array:
         """(rows, cycles): the power of the operation's first cycles, without noise or pulse."""
@@ -139,6 +125,10 @@ class Runs:
             machine = boot(self.image, self.model, self.plan)
             machine.record(self._requests(self.draw(np.random.default_rng(0), 1)), Keep())
         return machine
+
+    @cached_property
+    def _reference(self) -> EmulatedReference:
+        return EmulatedReference(self.image, self.plan)
 
     def _requests(self, inputs: Batch) -> Array:
         return np.hstack(requests(self.image.protocol, inputs, inputs, self.plan.operation))

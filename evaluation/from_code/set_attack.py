@@ -11,18 +11,21 @@ from ...analysis.recovery.checks import check_inputs
 from ...analysis.recovery.cpa import cpa
 from ...analysis.recovery.cpa_result import CpaResult
 from ...capture import Setup
-from ...capture.emulator.model_files import label_of
 from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.interrupts import Interrupted
 from ...common.spelling import option
-from ...firmware import VARIANTS, Variant
+from ...firmware import VARIANTS, Variant, get_variant
 from ...traces import TraceSet, judge
 from ...traces.modes import ECB
 from . import MODEL_NAME
-from .attack import CodeAttack
+from .asking import with_any_key
+from .attack import CORE_SCHEDULE, CodeAttack
+from .cores.key_schedule import find_scrambling
+from .cores.runs import CoreRuns, core_runs_for
+from .cores.view import core_view_of
 from .firmware import runs_for
-from .verifying import emulated_key_checker
+from .verifying import simulated_key_checker
 from .viewing import out_of_reach, view_of
 
 _LONGEST_KEY = 128
@@ -50,23 +53,37 @@ def code_attack(
     if key_bytes is None and "key" in traces:
         key_bytes = traces.columns["key"].shape[1]
     blind = traces.replace(**dict.fromkeys(SECRET_FIELDS))
-    runs = runs_for(blind, firmware or _recorded_variant(traces), setup, cipher, key_bytes)
+    cipher = cipher or traces.meta.get("cipher")
+    variant = get_variant(firmware or _recorded_variant(traces), cipher)
+    if variant.hardware and order == 2:
+        raise InputError(
+            f"On a core the attack from code has order 1 alone. Test {variant.name} at order 2 "
+            "with `tvla` or `assess`."
+        )
+    with_a_key = with_any_key(blind, variant, cipher, key_bytes)
+    make_runs = core_runs_for if variant.hardware else runs_for
+    runs = make_runs(with_a_key, variant, setup, cipher)
     computed = runs.plan.cipher
     attack = CodeAttack(computed, (runs.plan.public_input,), order)
     check_inputs(blind, attack)
 
     usable = judge(blind.replace(meta={"cipher": computed.name})).usable(blind)
-    view, notes = view_of(runs, usable, order)
+    if isinstance(runs, CoreRuns):
+        runs = replace(runs, scrambling=find_scrambling(runs))
+        view, notes = core_view_of(runs, usable)
+        attack = replace(attack, schedule=CORE_SCHEDULE, scrambling=runs.scrambling)
+    else:
+        view, notes = view_of(runs, usable, order)
     if computed.has_reference:
         check_keys = key_checker(computed, blind)
     else:
         in_use = np.ones(runs.key_bits, bool) if view is None else view.targets.key_bits.any(axis=0)
-        check_keys = emulated_key_checker(runs, blind, in_use)
+        check_keys = simulated_key_checker(runs, blind, in_use)
         if check_keys is None:
             notes.append("No key can be verified: the set's outputs, if any, say too little of it.")
     worst_case = (
-        f"This is a worst case: the attack knows the code of {runs.image.variant.name}, and "
-        f"assumes the power model {label_of(runs.model)}."
+        f"This is a worst case: the attack knows the code of {runs.name}, and "
+        f"assumes the power model {runs.model_label}."
     )
     return replace(
         attack,
@@ -81,7 +98,13 @@ def run_code_attack(traces: TraceSet, attack: CodeAttack, **options: Any) -> Cpa
     """Its key, curve and band. The options are those of `cpa`."""
 
     def labelled(result: CpaResult) -> CpaResult:
-        return replace(result, method=_METHODS[attack.order], notes=attack.notes + result.notes)
+        notes = attack.notes + result.notes
+        if result.verified and attack.unreached_bits:
+            notes.append(
+                "The key is verified all the same: the bits out of reach were tried against the "
+                "stored output, or have no effect on it."
+            )
+        return replace(result, method=_METHODS[attack.order], notes=notes)
 
     try:
         return labelled(cpa(traces, model=attack, cipher=attack.cipher, mode=ECB, **options))

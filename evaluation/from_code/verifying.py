@@ -1,13 +1,12 @@
-"""Verifying a key without a reference cipher, by the firmware's own answers."""
+"""Verifying a key without a reference cipher, by the code's own answers."""
 
 import numpy as np
 
 from ...analysis.attacks.methods.attack import KeyCheck
 from ...capture.plans import DECRYPT
-from ...capture.references.emulated import EmulatedReference
 from ...common.arrays import Array, from_bits
 from ...traces import TraceSet
-from .runs import Runs
+from .asking import Asking
 
 _PROOFS = 3
 """A key passes if it explains all the rows of one proof, so that a garbled row cannot hide it."""
@@ -15,14 +14,14 @@ _FEWEST_ROWS_IN_A_PROOF = 2
 _OUTPUT_BYTES_FOR_A_KEY_BYTE = 2
 
 
-def emulated_key_checker(runs: Runs, traces: TraceSet, in_use: Array) -> KeyCheck | None:
+def simulated_key_checker(runs: Asking, traces: TraceSet, in_use: Array) -> KeyCheck | None:
     """A test of keys, or None if the stored outputs cannot tell the right one.
 
     They cannot if they are too few, or if a key bit that is in use has no effect on them: nearly
     every PIN gets the same answers as the right one.
 
     Args:
-        runs: The firmware.
+        runs: The firmware or the core.
         traces: The set.
         in_use: For each key bit, whether the code is seen to compute with it.
     """
@@ -38,14 +37,13 @@ def emulated_key_checker(runs: Runs, traces: TraceSet, in_use: Array) -> KeyChec
         return None
     stored = traces.read(0, proofs * rows_in_a_proof, traces.fields)
     expected = np.hstack([stored[name] for name in stored_fields]).reshape(proofs, -1)
-    reference = EmulatedReference(runs.image, runs.plan)
     public = runs.public_inputs(stored)
 
     def answers(keys: Array) -> Array:
         """(keys, proofs, bytes)."""
         inputs = {name: np.tile(rows, (len(keys), 1)) for name, rows in public.items()}
         inputs["key"] = keys.repeat(proofs * rows_in_a_proof, axis=0)
-        outputs = reference(runs.with_masks(inputs, np.random.default_rng(0)))
+        outputs = runs.outputs(runs.with_masks(inputs, np.random.default_rng(0)))
         return np.hstack([outputs[name] for name in stored_fields]).reshape(len(keys), proofs, -1)
 
     any_key = runs.draw(np.random.default_rng(8), 1)["key"]

@@ -8,7 +8,9 @@ from ...common.arrays import Batch
 from ...common.errors import InputError
 from ...common.spelling import option
 from ...traces import TraceSet
-from .guessing.groups import MOST_KEY_BITS
+from .asking import Asking
+from .guessing.groups import MOST_KEY_BITS, count_out_of_reach
+from .guessing.solving import Evidence
 from .guessing.stage import View
 from .placing import Placing, place
 from .reading import Reading, first_reading, fitted
@@ -46,9 +48,9 @@ def view_of(runs: Runs, traces: TraceSet, order: int) -> tuple[View | None, list
     return view, [*placing.notes, *_notes_on_reach(view, runs, order)]
 
 
-def out_of_reach(view: View | None, runs: Runs) -> int:
+def out_of_reach(view: Evidence | None, runs: Asking) -> int:
     """How many key bits could not be found from any number of traces."""
-    return runs.key_bits if view is None else view.targets.count_out_of_reach(MOST_KEY_BITS)
+    return runs.key_bits if view is None else count_out_of_reach(view.targets)
 
 
 def _view_in(window: Window, placing: Placing, traces: TraceSet, order: int) -> View | None:

@@ -238,19 +238,14 @@ def _expand(keys: _CheckKeys, folder: Path, where: str) -> Iterator[Check]:
                 ignored=tuple(as_list(keys.ignore)),
                 window=Window.of(keys.window),
                 rows=None if keys.inputs is None else folder / keys.inputs,
-                from_code=_uses_code(keys, variant, where),
+                from_code=_uses_code(keys),
                 probing=_uses_probes(keys, variant, where),
             )
 
 
-def _uses_code(keys: _CheckKeys, variant: Variant, where: str) -> bool:
+def _uses_code(keys: _CheckKeys) -> bool:
     """A check without attacks ignores the key, so that it may stand in [defaults]."""
-    uses_code = keys.from_code and bool(keys.survives or keys.falls_in)
-    if uses_code and variant.hardware:
-        raise InputError(
-            f"In {where}, from_code needs firmware, and {variant.name} is a core. Set it to false."
-        )
-    return uses_code
+    return keys.from_code and bool(keys.survives or keys.falls_in)
 
 
 def _uses_probes(keys: _CheckKeys, variant: Variant, where: str) -> bool:

@@ -252,5 +252,5 @@ def _why_inconclusive(test: Assessment, needed: int | None, claim: int, credible
         )
     return (
         f"{opening} it leaks in about {_traces_to_leak(test):,}. {doubt} Remove the leak, or add "
-        "an attack that fits, with `plugins` or `from_code`."
+        "an attack that fits, with `plugins` or, if it is not set yet, `from_code`."
     )

@@ -34,6 +34,8 @@ def test_cost(cli, tmp_path):
     assert aes["stack"] > 16
     assert list(ascon["by_length"]) == ["0", "16", "128", "1024"]
     assert core["area_ge"] > 8 * (64 + 128)
+    assert 64 < core["luts"] < 1000
+    assert core["critical_path_from"] != core["critical_path_to"]
     rows = csv.DictReader(io.StringIO((tmp_path / "out/cost.csv").read_text()))
     assert [row["name"] for row in rows] == names
 
@@ -72,8 +74,8 @@ def test_evaluate(cli, tmp_path, name):
 @pytest.mark.parametrize("name", UNPROTECTED)
 def test_evaluate_breaks_every_unprotected_variant(name):
     evaluation = lb.evaluate(name)
-    assert evaluation.cpa.verified
-    assert VARIANTS[name].hardware or evaluation.from_code[0].verified
+    assert evaluation.cpa.verified if evaluation.cpa else VARIANTS[name].hardware
+    assert evaluation.from_code[0].verified
 
 
 def as_a_browser_reads_it(page, profile_folder):

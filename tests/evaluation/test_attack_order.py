@@ -141,9 +141,12 @@ def test_an_attack_that_was_bound_to_fail_earns_no_pass(tmp_path):
     assert "cannot reach 128 key bits" in failure
 
 
-def test_a_core_has_no_code_to_attack(tmp_path):
-    with pytest.raises(lb.InputError, match="from_code needs firmware"):
-        run_gate(tmp_path, "variant = 'aes32-rtl'\nsurvives = 20\nfrom_code = true")
+@pytest.mark.ci
+def test_a_core_that_falls_from_code_does_not_survive(tmp_path):
+    check = "variant = 'gift-cofb-rtl'\nnoise = 0.1\nsurvives = 1000\nfrom_code = true"
+    [failure] = run_gate(tmp_path, check).failures
+    assert "from-code" in failure
+    assert not failure.startswith("Inconclusive")
 
 
 @pytest.mark.parametrize(

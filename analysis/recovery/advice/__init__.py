@@ -6,6 +6,7 @@ in the trials.
 """
 
 import math
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,10 +26,19 @@ _MOST_BITS_TO_SUGGEST = 40
 _MOST_BITS_IN_NUMPY = 24
 _FEWEST_TRACES_FOR_A_TIE = 20
 """In fewer, guesses tie by chance."""
+_FEWEST_TRACES_TO_SEE_A_FIELD = 8
+"""In fewer, some sample follows any field perfectly."""
 _GAP = 1.2
 """If the weakest clear part scores so many times a usual other one, the two differ."""
 _MARGIN_BITS = 6
 """The right key is seldom more than 2^6 times further down the list than the entropy suggests."""
+
+
+@runtime_checkable
+class _HasAdvice(Protocol):
+    """An attack that knows best what to try when it fails."""
+
+    def advice_after(self, count: int) -> str: ...
 
 
 def next_steps(
@@ -138,9 +148,11 @@ def _on_too_little_leakage(trials: Trials) -> str:
                 "Widen the window; if that does not help, capture more."
             )
         return f"{finding} Capture more: try {4 * count:,} traces."
+    if isinstance(run.attacker.attack, _HasAdvice):
+        return run.attacker.attack.advice_after(count)
     second_order = "" if run.attacker.pairs is not None else f"{option('order', 2)}, or "
     if_masked = f"if the code is masked, try {second_order}{option('firmware')}"
-    leaking = trials.leaking_fields()
+    leaking = trials.leaking_fields() if count >= _FEWEST_TRACES_TO_SEE_A_FIELD else []
     if leaking:
         return (
             f"The {' and the '.join(leaking)} can be seen in the traces, so they belong together, "

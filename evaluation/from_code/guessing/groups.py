@@ -1,14 +1,15 @@
 """Choosing what to guess next: small *groups* of unknown key bits, with their targets.
 
-No key bit is in two groups, so one run of the firmware tries a guess of every group at once.
+No key bit is in two groups, so one run of the code tries a guess of every group at once.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from ....common.arrays import Array
-from ..survey.targets import Targets
 
 MOST_NARROW_INPUT_BITS = 8
 """A group is *narrow* if its targets depend on no more bits of the input. A table then holds its
@@ -17,17 +18,32 @@ predictions, and its cost does not grow with the traces."""
 _USUAL_KEY_BITS = 8
 MOST_KEY_BITS = 12
 """Wider groups are formed only when there are no others."""
-_CYCLES_FOR_A_STAGE = 100_000_000
-"""What a stage may spend on running the firmware for every guess and trace: about a second."""
-_CYCLES_FOR_A_REQUEST = 500
-"""Stands for what the firmware does before the trigger."""
-_TARGETS_CONSIDERED = 4000
-_MOST_TARGETS = 48
-"""In one group. Scoring it takes a time that grows with the square of this."""
 _LEAST_GAIN = 0.1
 """A group takes in more key bits only if each adds this share of what one of its own has."""
 _LEAST_SHARE_OF_BEST = 0.02
 """A group that is so much weaker than the best waits for a later stage."""
+
+
+class Targets(Protocol):
+    """What can be predicted of firmware or of a core.
+
+    Attributes:
+        considered: How many of the strongest targets a stage chooses from.
+        most_in_a_group: How many a group may have.
+    """
+
+    considered: ClassVar[int]
+    most_in_a_group: ClassVar[int]
+
+    @property
+    def key_bits(self) -> Array:
+        """(targets, key bits): whether flipping that bit of the key ever changes the target."""
+        ...
+
+    @property
+    def strengths(self) -> Array:
+        """About the log-likelihood ratio that one trace gives for a target's sign."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -64,30 +80,48 @@ class _Bundle:
         return union
 
 
-def choose_groups(targets: Targets, unknown: Array, usable: Array, traces: int) -> list[Group]:
+def count_out_of_reach(targets: Targets) -> int:
+    """How many key bits are left, if a target gives all that it needs once it is within reach."""
+    unknown = np.ones(targets.key_bits.shape[1], bool)
+    while True:
+        needed = targets.key_bits & unknown
+        reached = needed[needed.sum(axis=1) <= MOST_KEY_BITS].any(axis=0)
+        if not reached.any():
+            return int(unknown.sum())
+        unknown &= ~reached
+
+
+def choose_groups(
+    targets: Targets,
+    unknown: Array,
+    usable: Array,
+    affordable_bits: int,
+    input_bits: Callable[[], Array] | None = None,
+) -> list[Group]:
     """The strongest groups that are affordable; none if no target is within reach.
 
     Args:
         targets: All of them.
         unknown: For each key bit, whether it is still to be found.
         usable: For each target, whether it may be chosen.
-        traces: How many traces the stage will have.
+        affordable_bits: For how many key bits every guess can be run on every trace.
+        input_bits: Gives the bits of the input that each target depends on. Without it, no group
+            is narrow.
     """
     unknown_counts = np.count_nonzero(targets.key_bits & unknown, axis=1)
     within_reach = usable & (unknown_counts > 0) & (unknown_counts <= MOST_KEY_BITS)
     if not within_reach.any():
         return []
     fewest = int(unknown_counts[within_reach].min())
-    most_bits = max(_USUAL_KEY_BITS, fewest)
+    most_wide_bits = max(min(affordable_bits, _USUAL_KEY_BITS), fewest)
+    most_bits = max(_USUAL_KEY_BITS, fewest) if input_bits else most_wide_bits
     candidates = np.flatnonzero(within_reach & (unknown_counts <= most_bits))
     candidates = candidates[np.argsort(-targets.strengths[candidates], kind="stable")]
-    candidates = candidates[:_TARGETS_CONSIDERED]
+    candidates = candidates[: targets.considered]
 
-    run_cycles = targets.last_cycle + _CYCLES_FOR_A_REQUEST
-    affordable_guesses = max(_CYCLES_FOR_A_STAGE // (run_cycles * traces), 1)
-    most_wide_bits = int(np.clip(affordable_guesses.bit_length() - 1, fewest, most_bits))
     needs_tables = most_wide_bits < most_bits
-    bundles = _bundles(targets, candidates, unknown, with_inputs=needs_tables)
+    inputs = input_bits() if input_bits and needs_tables else None
+    bundles = _bundles(targets, candidates, unknown, inputs)
 
     def is_narrow(bundle: _Bundle) -> bool:
         return needs_tables and bundle.input_bits.bit_count() <= MOST_NARROW_INPUT_BITS
@@ -115,13 +149,13 @@ def choose_groups(targets: Targets, unknown: Array, usable: Array, traces: int) 
 
 
 def _bundles(
-    targets: Targets, candidates: Array, unknown: Array, with_inputs: bool
+    targets: Targets, candidates: Array, unknown: Array, inputs: Array | None
 ) -> list[_Bundle]:
     """The targets that depend on just the same bits, the strongest together first."""
     key_sets = _as_integers(targets.key_bits[candidates] & unknown)
     input_sets = [0] * len(candidates)
-    if with_inputs:
-        input_sets = _as_integers(targets.input_bits[candidates])
+    if inputs is not None:
+        input_sets = _as_integers(inputs[candidates])
     bundles: dict[tuple[int, int], _Bundle] = {}
     strengths = targets.strengths[candidates].tolist()
     for target, strength, *sets in zip(
@@ -153,7 +187,7 @@ def _strength_of_a_bit(bundle: _Bundle) -> float:
 def _strongest(targets: Targets, numbers: list[int]) -> Array:
     """The strongest of these targets, in the order of their numbers."""
     order = np.argsort(-targets.strengths[numbers], kind="stable")
-    return np.sort(np.array(numbers)[order[:_MOST_TARGETS]])
+    return np.sort(np.array(numbers)[order[: targets.most_in_a_group]])
 
 
 def _as_integers(sets: Array) -> list[int]:

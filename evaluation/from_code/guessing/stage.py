@@ -23,9 +23,13 @@ from ....common.arrays import Array, Batch, from_bits, to_bits
 from ....traces import TraceSet
 from ..reading import Reading
 from ..survey.targets import ALONE, Targets, joined_inputs
-from .groups import Group
+from .groups import Group, choose_groups
 from .predictions import Tables, classes_of, predict
 
+_CYCLES_FOR_A_STAGE = 100_000_000
+"""What a stage may spend on running the firmware for every guess and trace: about a second."""
+_CYCLES_FOR_A_REQUEST = 500
+"""Stands for what the firmware does before the trigger."""
 _COLUMNS_BEFORE = 2
 """Those before a footprint tell how much of it is the tail of earlier pulses."""
 _MOST_ROWS = 2048
@@ -47,6 +51,31 @@ class View:
     targets: Targets
     reading: Reading
     covariance: sparse.csr_matrix
+
+    is_cautious = False
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether it has found two signals under one mask."""
+        return bool((self.targets.second != ALONE).any())
+
+    def groups(self, unknown: Array, usable: Array, traces: int) -> list[Group]:
+        """What to guess next."""
+        targets = self.targets
+        run_cycles = targets.last_cycle + _CYCLES_FOR_A_REQUEST
+        affordable_guesses = max(_CYCLES_FOR_A_STAGE // (run_cycles * traces), 1)
+        affordable_bits = affordable_guesses.bit_length() - 1
+        return choose_groups(targets, unknown, usable, affordable_bits, lambda: targets.input_bits)
+
+    def scores(
+        self, groups: list[Group], key: Array, unknown: Array, traces: TraceSet
+    ) -> list[Array]:
+        """For each group, the log-likelihood of each guess."""
+        return _score_guesses(self, self._tables, groups, key, unknown, traces)
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        return Tables(self.targets)
 
 
 class _Observer(NamedTuple):
@@ -97,19 +126,9 @@ class _Stage:
     observers: list[_Observer]
 
 
-def score_guesses(
+def _score_guesses(
     view: View, tables: Tables, groups: list[Group], key: Array, unknown: Array, traces: TraceSet
 ) -> list[Array]:
-    """For each group, the log-likelihood of each guess.
-
-    Args:
-        view: The firmware and how it leaks.
-        tables: The predictions of narrow groups.
-        groups: What to guess.
-        key: The key's bits.
-        unknown: For each of them, whether it is still to be found.
-        traces: All are used.
-    """
     stage = _prepare(view, groups, key, unknown)
     wide = [group for group in groups if group.input_bits is None]
     guesses = 1 << max((len(group.key_bits) for group in wide), default=0)

@@ -7,12 +7,13 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from ....capture.emulator.native import terms
 from ....common import interrupts
-from ....common.arrays import Array, Batch
+from ....common.arrays import Array, Batch, ranks_among_equals
 from ..runs import SLICE_ROWS, WORD_BITS, Runs, sliced
 from .signals import NOT_RANDOM, Signals
 from .window import flipped
@@ -46,6 +47,9 @@ class Targets:
     second: Array
     strengths: Array
 
+    considered: ClassVar[int] = 4000
+    most_in_a_group: ClassVar[int] = 48  # scoring takes a time that grows with the square of this
+
     def __len__(self) -> int:
         return len(self.first)
 
@@ -54,16 +58,20 @@ class Targets:
         """How far a run must go to show all the signals."""
         return int(self.signals.word_numbers[-1]) // len(terms())
 
-    @cached_property
+    @property
     def key_bits(self) -> Array:
         """(targets, key bits): whether flipping that bit of the key ever changes the target."""
+        return self._key_bits
+
+    @cached_property
+    def _key_bits(self) -> Array:
         inputs = self.runs.draw(np.random.default_rng(2), SLICE_ROWS)
         changed = (flipped(inputs, "key", bit) for bit in range(self.runs.key_bits))
         return self._changes(inputs, changed)
 
     @cached_property
     def input_bits(self) -> Array:
-        """The same for the bits of the public inputs, as `joined_inputs` lays them out."""
+        """As `key_bits`, for the bits of the public inputs, as `joined_inputs` lays them out."""
         random = np.random.default_rng(3)
         inputs = self.runs.draw(random, SLICE_ROWS)
         example = self.runs.example
@@ -76,17 +84,6 @@ class Targets:
             mixed[:, followed] = joined_inputs(self.runs, inputs)[:, followed]
             depends |= self._changes(inputs, [inputs | split_inputs(self.runs, mixed)])
         return depends
-
-    def count_out_of_reach(self, most_at_once: int) -> int:
-        """How many key bits are left, if a target gives all that it needs once they are so few."""
-        unknown = np.ones(self.runs.key_bits, bool)
-        while len(self):
-            needed = self.key_bits & unknown
-            reached = needed[needed.sum(axis=1) <= most_at_once].any(axis=0)
-            if not reached.any():
-                break
-            unknown &= ~reached
-        return int(unknown.sum())
 
     def values(self, chosen: Array, inputs: Batch) -> Array:
         """(rows, chosen): some targets' values, as bytes that are 0 or 1."""
@@ -163,8 +160,7 @@ def _pairs(runs: Runs, signals: Signals, visibility: Array) -> Targets:
     """The strongest pairs of signals under one mask, whose XOR varies with the input."""
     masked = np.flatnonzero((signals.randomness != NOT_RANDOM) & (visibility > 0))
     masked = masked[np.lexsort((-visibility[masked], signals.randomness[masked]))]
-    masks = signals.randomness[masked]
-    rank_within_mask = np.arange(len(masked)) - np.searchsorted(masks, masks)
+    rank_within_mask = ranks_among_equals(signals.randomness[masked])
     masked = masked[rank_within_mask < _MOST_SIGNALS_OF_ONE_MASK]
     masks = signals.randomness[masked]
 

@@ -170,7 +170,6 @@ def test_a_cluster_gives_the_same_result(tmp_path):
     [
         ({"firmware": "simon64-96"}, "computes simon64-96"),
         ({"firmware": "speck64-96", "setup": lb.Setup(opt="Os")}, "records another image"),
-        ({"firmware": "aes32-rtl", "cipher": "aes128"}, "is a core"),
         ({"model": "from-code", "order": 3}, "orders 1 and 2"),
         ({"model": "from-code", "method": "regression"}, "`method` does not work"),
         ({"model": "from-code", "enumerate_bits": 8}, "`enumerate_bits` does not work"),

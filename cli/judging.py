@@ -163,7 +163,8 @@ def experiment(
         str,
         typer.Argument(
             help="datapath, datapath-delays, parallelism, countermeasures, masked-cores, "
-            "algorithms, arduino-uno, teensy or tls-records."
+            "algorithms, arduino-uno, teensy, tls-records, grain-cores, grain-options or "
+            "round-based-cores."
         ),
     ],
     output: flags.Folder = None,

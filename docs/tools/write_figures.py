@@ -12,7 +12,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import leakbench as lb
+from leakbench.evaluation.cost.published import GRAIN_CORES
 from leakbench.evaluation.cost.result import blind_disclosure_text, code_disclosure_text
+from leakbench.evaluation.experiments.hardware import exposure, round_based
+from leakbench.evaluation.strategies import HARDWARE_LIMIT
 from leakbench.firmware import VARIANTS
 
 DOCS = Path(__file__).parent.parent
@@ -55,7 +58,11 @@ def as_cell(value: object) -> str:
 
 
 def _capitalised(title: str) -> str:
-    return title if title.startswith(("µs", "ms")) else title[0].upper() + title[1:]
+    return (
+        title
+        if title.startswith(("µs", "ms", "ns", "pJ", "kbit"))
+        else title[0].upper() + title[1:]
+    )
 
 
 def as_table(titles: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
@@ -108,20 +115,48 @@ def ciphers() -> None:
 
 
 def cores() -> None:
-    """The area and speed of each Verilog core."""
-    costs = lb.cost(*(variant for variant in VARIANTS.values() if variant.hardware))
+    """The cost of each core that is not among the papers', and what breaks the unprotected ones."""
+    of_the_papers = [*GRAIN_CORES, *round_based.PUBLISHED]
+    chosen = [
+        each for each in VARIANTS.values() if each.hardware and each.name not in of_the_papers
+    ]
     rows = [
         {
             "core": cost.name,
             "area, GE": cost.area_ge,
-            "published area": cost.published_area_ge,
+            "LUTs": cost.luts,
             "clocks": cost.cycles,
+            "critical path, ns": f"{cost.critical_path_ns:.2f}",
+            "Mbit/s": cost.bits_per_second / 1e6,
+            "kbit/s for a GE": cost.bits_per_second_per_ge / 1000,
             "toggles a bit": cost.toggles_per_bit,
-            "bits a clock for 1,000 GE": cost.bits_per_clock_per_kge,
+            "pJ a bit": cost.picojoules_per_bit,
         }
-        for cost in costs.variants
+        for cost in lb.cost(*chosen).variants
     ]
     fill(DOCS / "hardware.md", "cores", table_of_records(rows))
+    exposed = []
+    for core in (each.name for each in chosen if not each.countermeasures):
+        leak, _, from_code = exposure.exposure_of(core, HARDWARE_LIMIT, seed=0).cells
+        exposed.append({"core": core, "leak at": leak, "from code": from_code})
+    fill(DOCS / "hardware.md", "exposed-cores", table_of_records(exposed))
+
+
+def paper_cores() -> None:
+    """The cores of two papers: a table of costs for each, and one of the attacks on all."""
+    page = DOCS / "paper-cores.md"
+    exposed = []
+    for name in ("grain-cores", "round-based-cores"):
+        result = lb.experiment(name)
+        result.save_plot(DOCS / f"{name}.png", force=True)
+        costs = slice(-len(exposure.COLUMNS))
+        rows = [
+            [f"{x:#.3g}".rstrip(".") if isinstance(x, float) else x for x in row]
+            for row in result.rows
+        ]
+        fill(page, name, as_table(result.columns[costs], [row[costs] for row in rows]))
+        exposed += [(row[0], *row[costs.stop :]) for row in rows]
+    fill(page, "exposed", as_table(("core", *exposure.COLUMNS), exposed))
 
 
 def table_of_records(records: list[dict[str, object]]) -> str:
@@ -135,6 +170,11 @@ def experiment(name: str, page: str, *, with_plot: bool, left: int = 2) -> None:
     fill(DOCS / page, name, as_table(result.columns, result.rows, left))
     if with_plot:
         result.save_plot(DOCS / f"{name}.png", force=True)
+
+
+def parallelism() -> None:
+    """Its plot alone, as the page on the papers' cores has the counts."""
+    lb.experiment("parallelism").save_plot(DOCS / "parallelism.png", force=True)
 
 
 def papers() -> None:
@@ -165,8 +205,10 @@ PARTS = {
     "countermeasures": lambda: experiment("countermeasures", "countermeasures.md", with_plot=False),
     "datapath": lambda: experiment("datapath", "hardware.md", with_plot=True),
     "datapath-delays": lambda: experiment("datapath-delays", "hardware.md", with_plot=True),
-    "parallelism": lambda: experiment("parallelism", "hardware.md", with_plot=True),
+    "parallelism": parallelism,
     "masked-cores": lambda: experiment("masked-cores", "hardware.md", with_plot=True),
+    "paper-cores": paper_cores,
+    "grain-options": lambda: experiment("grain-options", "paper-cores.md", with_plot=True, left=3),
     "algorithms": lambda: experiment("algorithms", "algorithms.md", with_plot=True, left=1),
     "papers": papers,
     "benchmarks": lambda: benchmarks("benchmarks", "analysis scale"),

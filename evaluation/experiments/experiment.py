@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ...common.errors import choose
 from ...common.errors.arguments import names_wrong_arguments
 from . import countermeasures, datapath, datapath_delays, masked_cores, parallelism
+from .hardware import grain_cores, grain_options, round_based
 from .papers import algorithms, records, teensy, uno
 from .result import Experiment, Settings
 
@@ -18,6 +19,9 @@ EXPERIMENTS: dict[str, Callable[[Settings], Experiment]] = {
     "arduino-uno": uno.run,
     "teensy": teensy.run,
     "tls-records": records.run,
+    "grain-cores": grain_cores.run,
+    "grain-options": grain_options.run,
+    "round-based-cores": round_based.run,
 }
 
 
@@ -35,12 +39,14 @@ def experiment(
     - `masked-cores` tests and attacks the masked cores, and their twins that glitch.
     - `algorithms` measures, tests and attacks every algorithm of the source papers.
     - `arduino-uno`, `teensy` and `tls-records` each repeat one paper's measurements of cost.
+    - `grain-cores` and `round-based-cores` each measure, test and attack the cores of one paper.
+    - `grain-options` attacks Grain with and without the Galois form and the pipelined y.
 
     Args:
         name: One of those.
         n: The traces for each attack. By default these are 20,000, 20,000, 50,000, 10,000,
-            100,000 and 1,000 in turn. `datapath` also captures 50 times as many, if enumeration
-            cannot succeed with `n`.
+            100,000 and 1,000 in turn, and 50,000 for the last three. `datapath` also captures 50
+            times as many, if enumeration cannot succeed with `n`.
         seed: It fixes every input and the simulated noise.
         enumerate_bits: For `datapath`: up to 2 to this power keys are tried, to find the bytes that
             its first attack misses.

@@ -12,6 +12,7 @@ from ..result import Experiment
 _INCHES_ACROSS = 9
 _MARGIN_INCHES = 1.6
 _ROW_INCHES = 0.2
+_NARROW_RANGE = 15
 _GAP = 0.04
 """Between two panels, as a share of the width."""
 
@@ -36,8 +37,12 @@ def beside(
     source: str,
     columns: tuple[str, ...],
     labels: Sequence[str],
+    ours_alone: Mapping[str, Figures] | None = None,
 ) -> Experiment:
-    """A row has an algorithm's name, and then each of our figures followed by the paper's."""
+    """A row has an algorithm's name, and then each of our figures followed by the paper's.
+
+    `ours_alone` has further panels by their labels, for figures that the paper lacks.
+    """
     rows = []
     for (name, there), here in zip(published.items(), ours, strict=True):
         pairs = zip(here, there, strict=True)
@@ -46,6 +51,8 @@ def beside(
         _Panel(label, [each[place] for each in ours], [each[place] for each in published.values()])
         for place, label in enumerate(labels)
     ]
+    for label, values in (ours_alone or {}).items():
+        panels.append(_Panel(label, values, [None] * len(values)))
     marked = marked_title(title, simulated=True)
     draw = partial(_draw, title=marked, source=source, names=list(published), panels=panels)
     return Experiment(title, columns, rows, attacks={}, _draw=draw, _text_columns=1)
@@ -68,6 +75,9 @@ def _draw(
         small.plot(panel.theirs, rows, "s", color=figures.RED, fillstyle="none", label=source)
         small.set(xscale="log", yticks=rows, ylim=(len(names) - 0.5, -0.5))
         small.set_yticklabels(names if number == 0 else [])
+        lowest, highest = small.get_xlim()
+        if highest < _NARROW_RANGE * lowest:  # which may hold no power of ten
+            small.xaxis.get_major_locator().set_params(subs=(1, 2, 5))
         small.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")
         small.xaxis.set_minor_formatter("")
         small.tick_params(labelsize=8)

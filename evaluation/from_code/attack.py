@@ -42,6 +42,7 @@ class CodeAttack:
         notes: What it found of the code.
         schedule: Where its checkpoints are.
         scrambling: From the key to the bits that it attacks.
+        fixed_input: That of a TVLA set's fixed group, whose traces it passes over.
     """
 
     cipher: Cipher
@@ -53,6 +54,7 @@ class CodeAttack:
     notes: list[str] = field(default_factory=list)
     schedule: Schedule = FIRMWARE_SCHEDULE
     scrambling: Scrambling = field(default_factory=Scrambling)
+    fixed_input: Array | None = None
 
     name = MODEL_NAME
     staged = True
@@ -83,6 +85,16 @@ class CodeAttack:
             "start of the operation and belong to these inputs."
         )
 
+    def of_random_inputs(self, traces: TraceSet) -> TraceSet:
+        """The traces without those of the fixed input.
+
+        What the attack cannot predict counts as noise. For one input that is the same in every
+        trace, so it would add up, and outweigh what the other traces say.
+        """
+        if self.fixed_input is None:
+            return traces
+        return traces[(traces[self.needs[0]] != self.fixed_input).any(axis=1)]
+
     def run(self, traces: TraceSet, counts: Sequence[int], scorer: Scorer) -> list[Guess]:
         """A guess for each checkpoint. Once a key is verified, more traces cannot change it."""
         tries = list(counts)
@@ -94,7 +106,7 @@ class CodeAttack:
         with keeping(lambda: guesses), attacking as task:
             for count in tries:
                 task.note = f"{count:,} traces"
-                guess, is_verified = self._guess(traces[:count])
+                guess, is_verified = self._guess(self.of_random_inputs(traces[:count]))
                 guesses[count] = guess
                 task.advance()
                 if is_verified:
@@ -103,7 +115,7 @@ class CodeAttack:
 
     def _guess(self, traces: TraceSet) -> tuple[Guess, bool]:
         nothing = np.zeros(self.cipher.key_bytes, np.uint8)
-        if self.view is None or len(traces) == 1:  # which is its own mean
+        if self.view is None or len(traces) < 2:  # one trace is its own mean
             return Guess(attacked=nothing, decided=nothing, key=None), False
         solution = solve(self.view, traces)
         key = self._verified_key(solution)

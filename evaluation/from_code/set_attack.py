@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from ...analysis.attacks import key_checker
+from ...analysis.looking.trace_plots import spread_over
 from ...analysis.models import SECRET_FIELDS
 from ...analysis.recovery.checks import check_inputs
 from ...analysis.recovery.cpa import cpa
 from ...analysis.recovery.cpa_result import CpaResult
 from ...capture import Setup
+from ...common.arrays import Array
 from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.interrupts import Interrupted
@@ -18,6 +20,7 @@ from ...common.spelling import option
 from ...firmware import VARIANTS, Variant, get_variant
 from ...traces import TraceSet, judge
 from ...traces.modes import ECB
+from ...traces.quality.labels import fixed_input_of
 from . import MODEL_NAME
 from .asking import with_any_key
 from .attack import CORE_SCHEDULE, CodeAttack
@@ -30,6 +33,8 @@ from .viewing import out_of_reach, view_of
 
 _LONGEST_KEY = 128
 """It must go in one frame."""
+_ROWS_FOR_THE_FIXED_INPUT = 2048
+_FEWEST_RANDOM_INPUTS = 2
 _METHODS = {1: "likelihood", 2: "second-order likelihood"}
 
 
@@ -67,13 +72,22 @@ def code_attack(
     attack = CodeAttack(computed, (runs.plan.public_input,), order)
     check_inputs(blind, attack)
 
-    usable = judge(blind.replace(meta={"cipher": computed.name})).usable(blind)
+    attack = replace(attack, fixed_input=_fixed_input_in(blind, runs.plan.public_input))
+    if attack.fixed_input is not None:  # the survey takes its inputs from the first rows
+        runs = make_runs(attack.of_random_inputs(with_a_key), variant, setup, cipher)
+    varied = attack.of_random_inputs(blind)
+    usable = judge(varied.replace(meta={"cipher": computed.name})).usable(varied)
     if isinstance(runs, CoreRuns):
         runs = replace(runs, scrambling=find_scrambling(runs))
         view, notes = core_view_of(runs, usable)
         attack = replace(attack, schedule=CORE_SCHEDULE, scrambling=runs.scrambling)
     else:
         view, notes = view_of(runs, usable, order)
+    if attack.fixed_input is not None:
+        notes.append(
+            f"The set repeats one {runs.plan.public_input}, as a TVLA set does. Those traces would "
+            "mislead the attack, so it passes over them. They still count on the curve."
+        )
     if computed.has_reference:
         check_keys = key_checker(computed, blind)
     else:
@@ -110,6 +124,13 @@ def run_code_attack(traces: TraceSet, attack: CodeAttack, **options: Any) -> Cpa
         return labelled(cpa(traces, model=attack, cipher=attack.cipher, mode=ECB, **options))
     except Interrupted as interrupt:
         raise Interrupted(labelled(interrupt.result)) from None
+
+
+def _fixed_input_in(traces: TraceSet, public_input: str) -> Array | None:
+    """That of a TVLA set, unless too little would be left to attack without it."""
+    inputs = spread_over(traces, _ROWS_FOR_THE_FIXED_INPUT)[public_input]
+    has_enough_others = len(np.unique(inputs, axis=0)) > _FEWEST_RANDOM_INPUTS
+    return fixed_input_of(inputs) if has_enough_others else None
 
 
 def _recorded_variant(traces: TraceSet) -> Variant:

@@ -86,6 +86,16 @@ def _in_larger_windows(counts: Array, factor: int) -> Array:
     return np.add.reduceat(counts, np.arange(0, counts.shape[1], factor), axis=1)
 
 
+def fixed_input_of(inputs: Array) -> Array | None:
+    """The fixed one, if these rows are of a fixed against random inputs."""
+    values, counts = np.unique(inputs, axis=0, return_counts=True)
+    fixed_count = counts.max()
+    least_share, most_share = _FIXED_SHARES
+    has_fixed = fixed_count > 2 and least_share <= fixed_count / len(inputs) <= most_share
+    has_random = len(values) - 1 >= _LEAST_DISTINCT_SHARE * (len(inputs) - fixed_count)
+    return values[counts.argmax()] if has_fixed and has_random else None
+
+
 def mislabelling_faults(some_rows: TraceSet) -> list[Fault]:
     """A fault if these rows have a fixed and random inputs, and their groups say otherwise."""
     names = [name for name in _INPUT_FIELDS if name in some_rows]
@@ -93,14 +103,10 @@ def mislabelling_faults(some_rows: TraceSet) -> list[Fault]:
     if not names or "group" not in some_rows or user_chose_the_split:
         return []
     inputs = np.hstack([some_rows[name] for name in names])
-    values, counts = np.unique(inputs, axis=0, return_counts=True)
-    fixed_count = counts.max()
-    least_share, most_share = _FIXED_SHARES
-    has_fixed = fixed_count > 2 and least_share <= fixed_count / len(inputs) <= most_share
-    has_random = len(values) - 1 >= _LEAST_DISTINCT_SHARE * (len(inputs) - fixed_count)
-    if not (has_fixed and has_random):
+    fixed_input = fixed_input_of(inputs)
+    if fixed_input is None:
         return []
-    is_random = (inputs != values[counts.argmax()]).any(axis=1)
+    is_random = (inputs != fixed_input).any(axis=1)
     mismatch = float(np.mean(is_random != (some_rows["group"] != 0)))
     mismatch = min(mismatch, 1 - mismatch)  # other tools may call the fixed group 1
     # A random input of a byte or two is sometimes the fixed one.

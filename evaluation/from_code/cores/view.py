@@ -123,11 +123,6 @@ def core_view_of(runs: CoreRuns, traces: TraceSet) -> tuple[CoreView | None, lis
             f"{runs.name} scrambles its key before the input meets it. The attack finds what the "
             "key has become, and works back from that."
         )
-    if "group" in traces:
-        notes.append(
-            "The fixed group of a TVLA set repeats one input, and all that the attack cannot "
-            "predict of it. If the key does not fall, attack a set of random inputs."
-        )
     unreached = out_of_reach(view, runs)
     if unreached:
         notes.append(

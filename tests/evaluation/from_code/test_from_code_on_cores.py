@@ -126,11 +126,23 @@ def test_traces_that_begin_late_are_said_to(gift_set, start, note):
     assert any(note in each for each in result.notes)
 
 
+@pytest.mark.parametrize(
+    ("variant", "count", "setup"), [(GIFT, 1400, QUIET), in_ci("simon64-96", 400, None)]
+)
+def test_the_fixed_input_of_a_tvla_set_is_passed_over(variant, count, setup):
+    traces = lb.record(variant, count, plan="tvla", setup=setup)
+    fixed_first = traces[np.argsort(traces["group"], kind="stable")].replace(group=None)
+    result = attack_once(without_secrets(fixed_first), variant)
+    assert (result.key, result.verified, result.traces) == (key_of(traces), True, count)
+    assert any("passes over them" in note for note in result.notes)
+
+
 def test_traces_of_other_inputs_give_no_key(gift_set):
     result = attack_once(gift_set.replace(traces=gift_set["traces"][::-1]), GIFT)
     assert result.verified is False
     assert result.key_bytes < 3
     assert "order" not in result.next_steps[0]
+    assert not any("passes over them" in note for note in result.notes)
 
 
 @pytest.mark.ci

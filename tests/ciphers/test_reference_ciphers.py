@@ -18,7 +18,7 @@ def answer_cases():
     for name in CIPHERS:
         yield name, QUICK_STRIDE if CIPHERS[name].authenticated else 1
         if CIPHERS[name].authenticated:
-            mark = pytest.mark.long if name == "gift-cofb" else pytest.mark.ci
+            mark = pytest.mark.long if name in ("gift-cofb", "spoc64") else pytest.mark.ci
             yield pytest.param(name, 1, marks=mark)
 
 

@@ -54,7 +54,8 @@ def test_cost(cli, tmp_path):
     [
         "aes32",
         in_ci("present80"),
-        in_ci("aes32-rtl"),
+        in_ci("present-rtl"),
+        pytest.param("aes32-rtl", marks=pytest.mark.long),
         pytest.param("aes128-gcm", marks=pytest.mark.long),
     ],
 )

@@ -52,7 +52,7 @@ def test_known_answers_in_the_emulator(data, name, cc):
 
 
 def in_ci_unless_slow(name):
-    is_slow = name.startswith("grain") and "masked" in name
+    is_slow = bool(VARIANTS[name].countermeasures)
     return pytest.param(name, marks=pytest.mark.long if is_slow else pytest.mark.ci)
 
 

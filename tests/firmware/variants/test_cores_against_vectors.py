@@ -46,11 +46,12 @@ def every_core():
 
 
 def every_core_with_some_left_to_ci():
-    """A twin is synthesised for one cipher alone here."""
+    """A twin, or one of the widest cores, is synthesised for one cipher alone here."""
     cases = [in_ci(*case) for case in SERIAL_CORES_IN_CI]
     for name, cipher in every_core():
         is_serial = "fast" in name or "small" in name
-        if is_serial or (name.endswith("glitchy") and cipher != VARIANTS[name].ciphers[0]):
+        is_further_cipher = cipher != VARIANTS[name].ciphers[0]
+        if is_serial or (is_further_cipher and name.endswith(("glitchy", "x32", "x64"))):
             continue
         cases.append(in_ci(name, cipher) if name.endswith(ENDINGS_LEFT_TO_CI) else (name, cipher))
     return cases

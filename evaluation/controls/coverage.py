@@ -43,6 +43,8 @@ def not_covered(tests: list[CleanTest], flow: "Flow | None", judged_order: int) 
         entries.append("rare public values: a few fixed ones were tried, and then random ones")
     else:
         entries += _other_input(bench.plan)
+    if bench.plan.cipher.authenticated and bench.plan.operation != SET_KEY:
+        entries.append(_other_lengths(bench.plan))
     if "delays" in bench.variant.countermeasures or any(test.has_delays for test in tests):
         entries.append("leaks that would show after alignment, as random delays shift the traces")
     if bench.shows_nets:
@@ -175,6 +177,18 @@ def _outside_the_trigger(bench: Bench, flow: "Flow | None") -> str:
         return "the cycles outside the trigger, where the variant has no lb_prepare or lb_finish"
     parts = ", ".join(f"{count:,} in {name}" for name, count in counts.items())
     return f"the variant's {sum(counts.values()):,} cycles outside the trigger ({parts})"
+
+
+def _other_lengths(plan: Plan) -> str:
+    """Associated data and partial blocks take paths of their own."""
+    message_bytes = plan.widths[plan.message_field]
+    associated_bytes = plan.widths["associated_data"]
+    if associated_bytes == 0:
+        return f"associated data, as none was sent, and a message of other than {message_bytes:,} B"
+    return (
+        f"lengths other than {message_bytes:,} B of message and {associated_bytes:,} B of "
+        "associated data"
+    )
 
 
 def _other_input(plan: Plan) -> list[str]:

@@ -50,6 +50,22 @@ def test_without_delays_the_glitchy_gadget_passes_and_is_told_what_that_misses()
     assert any(entry.startswith("glitches") for entry in passed.not_covered)
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("lengths", "entry"),
+    [
+        ({}, "associated data, as none was sent, and a message of other than 8 B"),
+        (
+            {"message_bytes": 1, "associated_bytes": 3},
+            "lengths other than 1 B of message and 3 B of associated data",
+        ),
+    ],
+)
+def test_a_pass_of_an_authenticated_cipher_names_the_lengths_that_it_tried(lengths, entry):
+    passed = lb.assess("grain128aead-rtl-masked", 1000, setup=QUIET, fixed_values=1, **lengths)
+    assert entry in passed.not_covered
+
+
 def test_noise_that_hides_a_gadget_is_no_pass():
     found = lb.assess(GADGETS / "glitchy.toml", 2000, setup=lb.Setup(timing="gates"))
     assert found.verdict == "inconclusive"

@@ -10,6 +10,7 @@ from ....common import memory
 from ....common.arrays import Array, Batch
 from ....common.errors import InputError
 from ....traces import TraceSet
+from ....traces.axes import Axes
 from ...calibration.searching import Clock, likely_clocks
 from ..offsets import Expected, Offset, best_offset, cycles_by_phase, expected_of
 from .runs import CoreRuns
@@ -22,6 +23,11 @@ _MOST_CLOCKS = 512
 _MOST_SAMPLES = 8192
 """At the clock's own rate. The operation must begin within them."""
 _FEWEST_CLOCKS_IN_TRACE = 4
+_CUTTING_STEPS = ("crop", "reject")
+"""The preprocessing that leaves each sample as it was, so that what the set records still holds."""
+_LACKS_THE_START = (
+    "The traces lack the operation's start, where the key is easiest to guess. Crop less."
+)
 
 
 @dataclass(frozen=True)
@@ -60,13 +66,19 @@ class CoreReading:
 def reading_of(runs: CoreRuns, traces: TraceSet) -> CoreReading:
     """The reading that the set records, or else the best that a search finds."""
     meta = traces.meta
-    if meta.get("bench") != NetlistBench.name or meta.get("preprocessing"):
+    axes = Axes.of(meta)
+    steps = meta.get("preprocessing", ())
+    is_only_cut = axes.sample_step == 1 and all(step.startswith(_CUTTING_STEPS) for step in steps)
+    if meta.get("bench") != NetlistBench.name or not is_only_cut:
         return _searched(runs, traces)
     rate = meta["samples_per_cycle"]
     model = meta["power_model"]
     if runs.library is None:  # each sample repeats its clock's power
-        return CoreReading(Clock(rate), 0, rate * model["codes_per_toggle"])
-    return CoreReading(Clock(rate), 0, runs.simulator.picojoules / model["picojoules_per_code"])
+        gain = rate * model["codes_per_toggle"]
+    else:
+        gain = runs.simulator.picojoules / model["picojoules_per_code"]
+    notes = (_LACKS_THE_START,) if axes.first_sample else ()
+    return CoreReading(Clock(rate), -int(axes.first_sample), gain, notes)
 
 
 def _searched(runs: CoreRuns, traces: TraceSet) -> CoreReading:
@@ -106,7 +118,7 @@ def _note_on(runs: CoreRuns, reading: CoreReading, offset: Offset) -> str:
         f"{reading.clock.period:.4g}."
     )
     if reading.first_sample < 0:
-        note += " So the traces lack its start, where the key is easiest to guess. Crop less."
+        note += f" {_LACKS_THE_START}"
     return note
 
 

@@ -120,10 +120,22 @@ def test_the_core_is_found_in_traces_that_record_nothing():
     assert any("begin at sample 11" in note for note in result.notes)
 
 
-@pytest.mark.parametrize(("start", "note"), [(1, "lack its start"), (20, "not clearly found")])
+@pytest.mark.parametrize(("start", "note"), [(1, "lack the operation"), (20, "not clearly found")])
 def test_traces_that_begin_late_are_said_to(gift_set, start, note):
-    result = attack_once(lb.crop(gift_set, start, 36), GIFT)
+    result = attack_once(without_secrets(lb.crop(gift_set, start, 36), keep_meta=False), GIFT)
     assert any(note in each for each in result.notes)
+
+
+def test_a_cropped_set_keeps_the_place_that_it_records():
+    traces = lb.record(GIFT, 700, setup=replace(QUIET, samples_per_cycle=3))
+    early = attack_once(lb.crop(traces, 0, 60), GIFT)
+    assert early.verified
+    assert not any("found" in note or "lack" in note for note in early.notes)
+
+    late = code_attack(lb.crop(lb.crop(traces, 3), 1, 60), GIFT, None, order=1)
+    assert late.view.reading.first_sample == -4
+    assert any("lack the operation" in note for note in late.notes)
+    assert not attack_once(lb.crop(traces, 1, 3), GIFT).verified  # with no whole clock
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,8 @@ from ...ciphers import Cipher
 from ...ciphers.grain import der_length
 from ...common.arrays import Array, Batch, as_row, with_width
 from ...common.errors import InputError
-from ...firmware.tools.cores.wiring import Wiring
+from ...common.spelling import option
+from ...firmware.tools.cores.wiring import Wiring, result_bytes_of
 
 _LENGTH_BYTES = 8
 
@@ -66,6 +67,17 @@ def require_stream_ports(wiring: Wiring, cipher: Cipher) -> None:
         raise InputError(f"A core for {cipher.name} needs the stream ports. See docs/hardware.md.")
 
 
+def require_whole_result(wiring: Wiring, cipher: Cipher) -> None:
+    """Raise if the port `result` is too narrow for the cipher."""
+    width = len(wiring.buses["result"])
+    needed = 8 * result_bytes_of(cipher)
+    if width < needed:
+        raise InputError(
+            f"The core's result has {width} bits, and {cipher.name} needs {needed}. Widen it, or "
+            f"name the right {option('cipher')}."
+        )
+
+
 def stream_of(wiring: Wiring, cipher: Cipher, inputs: Batch) -> Stream:
     """The stream for a core with these ports. That of a block cipher has no words."""
     word_bits = len(wiring.buses["stream_in"])
@@ -78,7 +90,7 @@ def stream_of(wiring: Wiring, cipher: Cipher, inputs: Batch) -> Stream:
 
 def outputs(wiring: Wiring, cipher: Cipher, inputs: Batch, result: Array, stream: Array) -> Batch:
     """The `ciphertext` and any `tag`, from the core's result port and the stream it gave back."""
-    result_bytes = cipher.tag_bytes or cipher.output_bytes(cipher.data_bytes)
+    result_bytes = result_bytes_of(cipher)
     result = np.ascontiguousarray(result[:, :result_bytes][:, ::-1])  # the port may be wider
     if not cipher.authenticated:
         return {"ciphertext": result}

@@ -10,6 +10,7 @@ from ...common.spelling import option
 from ...firmware import Variant
 from ...firmware.tools.synthesis import synthesise
 from ..bench import Bench
+from ..link.cores import require_whole_result
 from ..plans import PILOT, Plan
 from ..windows import flag_traces, window_and_samples, window_for
 from .power import PILOT_TRACES, TIMINGS, NetlistSettings
@@ -50,6 +51,7 @@ class NetlistBench(Bench):
         self.samples_per_cycle = samples_per_cycle
 
         pilot = self.simulator.run(plan.inputs(PILOT, PILOT_TRACES), capacity=0)
+        require_whole_result(self.netlist.wiring, plan.cipher)
         self.cycles = float(pilot.clocks.mean())
         self.clocks = window_for(pilot.clocks)
         self._window, self.samples = window_and_samples(

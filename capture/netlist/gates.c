@@ -197,9 +197,11 @@ static void finish_lanes(const core *c, lanes ending, unaligned_lanes *results, 
  * `results` and `stream_out` have a vector for each bit; `results` must start as zeros. `power` is
  * [LANES][capacity], with `samples` for each clock if there are delays, and `clocks` is [LANES]. A
  * lane that ends early goes on toggling, so its power means nothing past its own clocks.
+ * `words_taken` gets those of the stream when the first lane ended, or else when the run did.
  */
 EXPORTED int simulate(const job *j, const unaligned_lanes *stimulus, unaligned_lanes *results,
-                      unaligned_lanes *stream_out, float *power, uint32_t *clocks) {
+                      unaligned_lanes *stream_out, float *power, uint32_t *clocks,
+                      int64_t *words_taken) {
     core c;
     if (!power_on(&c, j, stimulus))
         return STATUS_NO_MEMORY;
@@ -210,6 +212,8 @@ EXPORTED int simulate(const job *j, const unaligned_lanes *stimulus, unaligned_l
             collect_word(&c, stream_out);
         status = advance(&c);
         record_power(&c, power);
+        if (!any(~running))
+            *words_taken = c.word[FEED_STREAM];
         lanes ending = running & finished(&c);
         if (any(ending))
             finish_lanes(&c, ending, results, clocks);

@@ -3,7 +3,7 @@
 import ctypes
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -47,10 +47,14 @@ class Run:
 
 
 class _Pass(NamedTuple):
-    """The bytes of the result port and of the output stream, with a row for each lane."""
+    """The bytes of the result port and of the output stream, with a row for each lane.
+
+    The lane that ended first had taken `words_taken` of the stream.
+    """
 
     result: Array
     stream: Array
+    words_taken: int
 
 
 class Simulator:
@@ -106,6 +110,7 @@ class Simulator:
             return self._simulate(job, stimulus.passes[number], power[first:], clocks[first:])
 
         passes = native.in_parallel(run_pass, range(len(stimulus.passes)))
+        self._require_data_taken(inputs, min(finished.words_taken for finished in passes))
         result = np.vstack([finished.result for finished in passes])[:count]
         stream = np.vstack([finished.stream for finished in passes])[:count]
         clocks = clocks[:count]
@@ -180,15 +185,37 @@ class Simulator:
         word_bits, shares = self.circuit.stream_out_nets.shape
         words = job.feeds[FeedKind.STREAM].words
         stream = np.zeros((words * word_bits, shares, vector_bytes), np.uint8)
-        self._call(self._library.simulate, job, vectors, result, stream, power, clocks)
-        return _Pass(result=_bytes_by_lane(result), stream=_bytes_by_lane(stream))
+        taken = np.zeros(1, np.int64)
+        arguments = (vectors, result, stream, power, clocks, taken)
+        status = native.call(self._library.simulate, ctypes.byref(job), *arguments)
+        if status == Status.NEVER_DONE and taken[0] < words:
+            self._fail(
+                f"{_FAILURES[status]}, and took {taken[0]:,} of {words:,} words of its stream"
+            )
+        if status != Status.FINISHED:
+            self._fail(_FAILURES[status])
+        return _Pass(_bytes_by_lane(result), _bytes_by_lane(stream), int(taken[0]))
+
+    def _require_data_taken(self, inputs: Batch, words_taken: int) -> None:
+        """Without a reference, nothing else shows that a core has skipped its message."""
+        wiring = self._netlist.wiring
+        if wiring.has_grains_stream or wiring.clocks or not self._cipher.authenticated:
+            return
+        first_row = {name: rows[:1] for name, rows in inputs.items()}
+        stream = cores.stream_of(wiring, self._cipher, first_row)
+        if stream.marks["stream_bytes"][words_taken:].any():
+            self._fail(
+                f"raised done when it had taken {words_taken:,} of the {stream.words:,} words of "
+                "its stream. It must go on until stream_last"
+            )
 
     def _call(self, function: Any, job: Job, *arguments: Any) -> None:
         status = native.call(function, ctypes.byref(job), *arguments)
         if status != Status.FINISHED:
-            raise BenchError(
-                f"{self._netlist.variant.name} {_FAILURES[status]}. See docs/hardware.md."
-            )
+            self._fail(_FAILURES[status])
+
+    def _fail(self, fault: str) -> NoReturn:
+        raise BenchError(f"{self._netlist.variant.name} {fault}. See docs/hardware.md.")
 
 
 def _bytes_by_lane(vectors: Array) -> Array:

@@ -54,8 +54,8 @@ def _held_bits(wiring: Wiring, name: str, values: Array) -> Array:
     is_whole_port = name in SERIAL_PORTS and not wiring.buses[SERIAL_PORTS[name][0]]
     if is_whole_port and bits.shape[1] > width:
         raise InputError(
-            f"The core's {name} has {width} bits, and needs {bits.shape[1]}. Name its "
-            f"{option('cipher')}."
+            f"The core's {name} has {width} bits, and needs {bits.shape[1]}. Widen it, or name "
+            f"the right {option('cipher')}."
         )
     if name in STREAM_LENGTHS and width and bits[:, width:].any():
         raise InputError(

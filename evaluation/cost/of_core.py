@@ -83,6 +83,11 @@ def with_physical_figures(
     bits_per_second = bits / clocks / path.nanoseconds * 1e9
 
     notes = []
+    if longest < max(lengths_for(cipher)):
+        notes.append(
+            f"The figures of {variant.name} for a bit or a second are for {longest:,} bytes, as "
+            "its port message_bytes counts no longer message. Do not compare them with others'."
+        )
     picojoules = None
     luts = None
     try:

@@ -1,7 +1,8 @@
 // What a core that reads its inputs a word at a time needs around it.
 `default_nettype none
 
-// The marks of each word of a stream that has the associated data and then the message.
+// The marks of each word of a stream that has the associated data and then the message. They are 0
+// once it is over.
 module lb_word_marks #(
     parameter [7:0] WORD_BYTES = 8'd4
 ) (
@@ -12,17 +13,20 @@ module lb_word_marks #(
     input  wire [7:0] message_bytes,
     output wire [7:0] bytes,
     output wire       is_end,
-    output reg        is_message_q
+    output reg        is_message_q,
+    output reg        is_over_q
 );
   reg [7:0] left_q;
-  initial {left_q, is_message_q} = 0;
-  assign is_end = left_q <= WORD_BYTES;
-  assign bytes  = is_end ? left_q : WORD_BYTES;
+  initial {left_q, is_message_q, is_over_q} = 0;
+  wire fits = left_q <= WORD_BYTES;
+  assign is_end = fits && !is_over_q;
+  assign bytes  = fits ? left_q : WORD_BYTES;
 
   always @(posedge clk)
-    if (start) {left_q, is_message_q} <= {associated_bytes, 1'b0};
-    else if (take && is_end) {left_q, is_message_q} <= {message_bytes, 1'b1};
-    else if (take) left_q <= left_q - WORD_BYTES;
+    if (start) {left_q, is_message_q, is_over_q} <= {associated_bytes, 2'b00};
+    else if (take && !fits) left_q <= left_q - WORD_BYTES;
+    else if (take && (is_message_q || is_over_q)) {left_q, is_message_q, is_over_q} <= {8'd0, 2'b01};
+    else if (take) {left_q, is_message_q} <= {message_bytes, 1'b1};
 endmodule
 
 // A key or a block, from the lowest bit of its byte 0 on. It starts over after the last word.

@@ -100,11 +100,13 @@ module registers (
   end
   // cores/adapter.py gives each of the core's ports its bits of these.
   wire [25:0] marks;
+  wire stream_is_over;
   wire unused_marks = &marks;
   assign marks[25:10] = {message_bytes_q, associated_bytes_q};
   lb_word_marks #(8'(W / 8)) marking (
       .clk(core_clk), .start(starting), .take(take), .associated_bytes(associated_bytes_q),
-      .message_bytes(message_bytes_q), .bytes(marks[7:0]), .is_end(marks[8]), .is_message_q(marks[9])
+      .message_bytes(message_bytes_q), .bytes(marks[7:0]), .is_end(marks[8]), .is_message_q(marks[9]),
+      .is_over_q(stream_is_over)
   );
 `endif
 `ifdef LB_KEY_WORD_BITS
@@ -166,7 +168,11 @@ module registers (
       .block(block_q[`LB_BLOCK_BITS-1:0]),
 `endif
 `ifdef LB_STREAM_BITS
+`ifdef LB_WORD_MARKS
+      .stream_in(stream_is_over ? {W{1'b0}} : stream_in_q[W*word_q+:W]),
+`else
       .stream_in(stream_in_q[W*word_q+:W]),
+`endif
 `ifdef LB_STREAM_LAST_PORT
       .stream_last(word_q == last_word_q),
 `endif

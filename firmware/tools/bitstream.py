@@ -11,7 +11,8 @@ from ...ciphers import Cipher
 from ...common.errors import BenchError, InputError, choose
 from ...common.files import PathLike, building, cache_folder, refuse_overwrite, write_files
 from ...common.spelling import for_this_system
-from .cores.adapter import adapter_text, macros_of, mark_connections
+from .cores.adapter import MOST_FPGA_BITS, adapter_text, macros_of, mark_connections
+from .cores.wiring import Wiring, result_bytes_of
 from .synthesis import Netlist, run_yosys, synthesise, yosys
 from .toolchain import build_option, run_tool
 from .variant import FIRMWARE_FOLDER, Variant
@@ -155,9 +156,7 @@ def _core_macros(netlist: Netlist, cipher: Cipher) -> dict[str, object]:
     else:
         macros |= macros_of(netlist)
     wiring = netlist.wiring
-    widths = {name: len(bus) for name, bus in wiring.buses.items() if bus}
-    widths.setdefault("key", 8 * cipher.key_bytes)  # a serial port does not tell it
-    widths.setdefault("block", 8 * (cipher.nonce_bytes or cipher.data_bytes))
+    widths = _widths_on_an_fpga(wiring, cipher)
     macros |= {macro: widths[port] for port, macro in _WIDTH_MACROS.items() if port in widths}
     if "key_bytes" in widths or netlist.variant.module is not None:
         macros["LB_KEY_BYTES_PORT"] = ""
@@ -166,6 +165,26 @@ def _core_macros(netlist: Netlist, cipher: Cipher) -> dict[str, object]:
     if not wiring.has_grains_stream:
         macros["LB_WORD_MARKS"] = mark_connections(wiring)
     return macros
+
+
+def _widths_on_an_fpga(wiring: Wiring, cipher: Cipher) -> dict[str, int]:
+    """The bits of each port that the registers reach. Raises if a value does not fit its own."""
+    widths = {name: len(bus) for name, bus in wiring.buses.items() if bus}
+    value_bytes = {
+        "key": cipher.key_bytes,
+        "block": cipher.nonce_bytes or cipher.data_bytes,
+        "result": result_bytes_of(cipher),
+    }
+    for name, most in MOST_FPGA_BITS.items():
+        bits = 8 * value_bytes[name]
+        if bits > most:
+            raise InputError(
+                f"On an FPGA a core's {name} has at most {most} bits, and this one's has {bits}. "
+                "Use the netlist bench."
+            )
+        # A serial port does not tell the width, and another may be wider than its value.
+        widths[name] = min(widths.get(name, bits), most)
+    return widths
 
 
 def require_ice40_tools() -> None:

@@ -107,11 +107,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
         **fields,
     )
     if keys.lengths is not None:
-        if variant.hardware or keys.cipher or keys.function is not None or keys.interface:
-            raise InputError(
-                f"In {path}, [lengths] is for firmware that has no cipher, interface or "
-                "[function]. Drop one."
-            )
+        _require_room_for_lengths(variant, keys, path)
         lengths = read_lengths(keys.lengths, f"[lengths] of {path}")
         variant = replace(variant, lengths=lengths, ciphers=(NO_CIPHER,))
     elif keys.module is not None:
@@ -134,6 +130,19 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
     if isinstance(keys.known_answers, str) and not isinstance(variant.glue, Lightweight):
         raise InputError(f"In {path}, known_answers is only for code in NIST's format. Drop it.")
     return variant
+
+
+def _require_room_for_lengths(variant: Variant, keys: Description, path: Path) -> None:
+    if variant.hardware:
+        raise InputError(
+            f"In {path}, [lengths] is for firmware. Drop it: a core's ports tell its lengths, "
+            "or with serial ports its cipher does."
+        )
+    if keys.cipher or keys.function is not None or keys.interface:
+        raise InputError(
+            f"In {path}, [lengths] is for firmware that has no cipher, interface or "
+            "[function]. Drop one."
+        )
 
 
 def _default_name(description: Path) -> str:

@@ -1,4 +1,7 @@
-"""A made-up authenticated core, whose tag adds up everything that the stream's ports say."""
+"""A made-up authenticated core, whose tag adds up everything that the stream's ports say.
+
+It also takes two words after the last, which must be 0 with their marks.
+"""
 
 import numpy as np
 
@@ -10,14 +13,17 @@ module summing(input clk, rst, start, input [15:0] key, block, input [15:0] asso
     stream_is_message, stream_last, output reg stream_take, output [15:0] stream_out,
     output reg [15:0] result, output reg done);
   wire [15:0] marks = {12'd0, COUNT, stream_end, stream_is_message};
+  reg [1:0] ended;
   assign stream_out = stream_in ^ key;
   always @(posedge clk)
     if (rst || start) begin
       {stream_take, done} <= {!rst, 1'b0};
+      ended <= 2'd0;
       result <= (key ^ block) + associated_bytes + {1'b0, message_bytes, 8'd0};
     end else if (stream_take) begin
-      result <= {result[14:0], result[15]} + stream_in + marks;
-      {stream_take, done} <= {!stream_last, stream_last};
+      result <= (|ended ? result : {result[14:0], result[15]}) + stream_in + marks;
+      ended <= {ended[0], stream_last};
+      {stream_take, done} <= {!ended[1], ended[1]};
     end
 endmodule
 """

@@ -10,7 +10,7 @@ from .wiring import Bus, Wiring
 
 _FEWEST_FRESH_BITS = 32
 """In a clock. A narrower generator would take long to start."""
-_MOST_BITS = {"key": 256, "block": 128, "result": 128}
+MOST_FPGA_BITS = {"key": 256, "block": 128, "result": 128}
 """What the registers of an FPGA top hold."""
 _KEY_BYTES_BITS = 6
 _WIRE_OF_CONTROL = {"clock": "clk", "start": "start", "stream_last": "stream_last"}
@@ -33,7 +33,7 @@ def macros_of(netlist: Netlist) -> dict[str, int]:
         lacking.append("a public port")
     if lacking:
         raise InputError(f"To go on an FPGA, {netlist.top} also needs: {', '.join(lacking)}.")
-    for name, most in _MOST_BITS.items():
+    for name, most in MOST_FPGA_BITS.items():
         if len(wiring.buses[name]) > most:
             raise InputError(f"On an FPGA a core's {name} has at most {most} bits.")
     return {

@@ -17,6 +17,8 @@ SERIAL_PORTS = {"key": ("key_word", "key_take"), "block": ("block_word", "block_
 
 _REQUIRED_PORTS = ("clk", "start", "key", "block", "result", "done")
 """Those of the core interface, for a core with no description."""
+_STREAM_PORTS = ("stream_in", "stream_bytes", "stream_take", "stream_out")
+"""Those that the stream of any authenticated cipher needs."""
 _USUAL_PORTS = {
     "secret": "key",
     "public": "block",
@@ -94,6 +96,11 @@ class Wiring:
         if self.has_stream:
             return no_cipher(key, _USUAL_MESSAGE_BYTES, nonce_bytes=block, tag_bytes=result)
         return no_cipher(key, block, ciphertext_bytes=result)
+
+
+def result_bytes_of(cipher: Cipher) -> int:
+    """The length of the value in the port `result`: the tag, or else the ciphertext."""
+    return cipher.tag_bytes or cipher.output_bytes(cipher.data_bytes)
 
 
 def wire_up(top: str, ports: dict[str, Port], module: Module | None) -> Wiring:
@@ -288,14 +295,19 @@ def _check_serial_ports(top: str, wiring: Wiring) -> None:
 def _check_stream(top: str, wiring: Wiring) -> None:
     word_bits = len(wiring.buses["stream_in"])
     if wiring.has_stream and word_bits != len(wiring.buses["stream_out"]):
-        raise InputError(f"The stream ports of {top} differ in width. {_ADVICE}")
+        raise InputError(
+            f"The stream ports of {top} differ in width: stream_in has {word_bits} bits, and "
+            f"stream_out {len(wiring.buses['stream_out'])}. {_ADVICE}"
+        )
     marks = [name for name in (*WORD_MARKS, *STREAM_LENGTHS) if wiring.buses[name]]
     if not marks:
         return
     if not wiring.has_stream or wiring.has_grains_stream:
+        present = {name for name, bus in wiring.buses.items() if bus} | wiring.controls.keys()
+        missing = [name for name in _STREAM_PORTS if name not in present]
         raise InputError(
-            f"{top} has {marks[0]}, so it needs stream_in, stream_bytes, stream_take and "
-            f"stream_out. {_ADVICE}"
+            f"{top} has {marks[0]}, so it needs {', '.join(_STREAM_PORTS)}. It lacks "
+            f"{', '.join(missing)}. {_ADVICE}"
         )
     count_bits = (word_bits // 8).bit_length()
     if word_bits % 8 or len(wiring.buses["stream_bytes"]) < count_bits:

@@ -40,10 +40,52 @@ def test_a_length_that_its_port_cannot_count_is_refused_and_has_no_cost(tmp_path
     assert list(core_cost(core, core.cipher()).by_length) == [0, 16]
 
 
+@pytest.mark.ci
+def test_a_cost_for_a_shorter_message_says_so(tmp_path):
+    assert any("are for 16 bytes" in note for note in lb.cost(summing_core(tmp_path)).remarks)
+
+
+def changed_core(folder, old, new):
+    path = summing_core(folder)
+    source = folder / "summing.v"
+    assert old in source.read_text()
+    source.write_text(source.read_text().replace(old, new))
+    return path
+
+
+def test_a_core_that_finishes_with_data_left_is_refused(tmp_path):
+    core = changed_core(tmp_path, "{!ended[1], ended[1]}", "{!stream_end, stream_end}")
+    with pytest.raises(lb.BenchError, match="taken 1 of the 3 words"):
+        lb.record(core, 2, cipher="none", message_bytes=4)
+    assert len(lb.record(core, 2, cipher="none", associated_bytes=3, message_bytes=0)) == 2
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("{!rst, 1'b0}", "2'b00", "did not raise done .* took 0 of 3 words"),
+        ("output reg [15:0] result", "output reg [7:0] result", "has 8 bits, and summing needs 16"),
+    ],
+)
+def test_a_faulty_core_is_told_its_fault(tmp_path, old, new, message):
+    with pytest.raises((lb.BenchError, lb.InputError), match=message):
+        lb.record(changed_core(tmp_path, old, new), 2)
+
+
+@pytest.mark.ci
+def test_an_fpga_takes_a_wide_port_and_refuses_a_wide_value(tmp_path):
+    core = changed_core(tmp_path, "output reg [15:0] result", "output reg [255:0] result")
+    assert "`define LB_RESULT_BITS 128\n" in lb.build(core, board="CW305").files["design.v"]
+    with pytest.raises(lb.InputError, match="result has at most 128 bits"):
+        lb.build(core, board="CW305", cipher="none")
+
+
 @pytest.mark.parametrize(
     ("widths", "message"),
     [
-        (STREAM | {"stream_end": 1}, "needs stream_in, stream_bytes"),
+        (STREAM | {"stream_end": 1}, "It lacks stream_bytes\\."),
+        (STREAM | {"stream_out": -8}, "stream_in has 16 bits, and stream_out 8"),
         ({"message_bytes": 8}, "needs stream_in, stream_bytes"),
         (STREAM | {"stream_bytes": 1}, "stream_bytes of 2 bits"),
         (STREAM | {"stream_in": 4, "stream_out": -4, "stream_bytes": 1}, "whole bytes"),

@@ -23,6 +23,7 @@ from .stimulus import Stimulus, port_bits
 MOST_LANES = 512
 """A multiple of the lanes of any instruction set."""
 
+_BITS_OF_A_BYTE = 1 << np.arange(8, dtype=np.uint8)
 _FAILURES: dict[int, str] = {
     Status.NO_MEMORY: "needs more memory than there is",
     Status.NEVER_DONE: f"did not raise done within {MOST_CLOCKS:,} clocks",
@@ -89,10 +90,11 @@ class Simulator:
         """These rows for C, which fills every lane: those to spare repeat the last row."""
         count = len(inputs["key"])
         bits, words = port_bits(self._netlist.wiring, self._cipher, inputs)
+        packed = from_bits(bits)
 
         def vectors_from(first: int) -> Array:
             rows = np.minimum(np.arange(first, first + self.lanes), count - 1)
-            return from_bits(_transposed(bits[rows]))
+            return _transposed(packed[rows])[: bits.shape[1]]
 
         return Stimulus(native.in_parallel(vectors_from, range(0, count, self.lanes)), words)
 
@@ -220,9 +222,12 @@ class Simulator:
 
 def _bytes_by_lane(vectors: Array) -> Array:
     """From C's vectors, of shape (bits, shares, lanes / 8), to bytes of shape (lanes, bits / 8)."""
-    return from_bits(_transposed(to_bits(np.bitwise_xor.reduce(vectors, axis=1))))
+    return _transposed(np.bitwise_xor.reduce(vectors, axis=1))
 
 
-def _transposed(bits: Array) -> Array:
-    """As a copy in row order, which C needs and which packs faster."""
-    return np.ascontiguousarray(bits.T)
+def _transposed(packed: Array) -> Array:
+    """A matrix of packed bits, from (rows, columns / 8) to (columns, rows / 8)."""
+    # Transposing is the slow step, so it comes while the bits are still eight to a byte.
+    by_byte = np.ascontiguousarray(packed.T)
+    by_bit = by_byte[:, None, :] & _BITS_OF_A_BYTE[:, None]
+    return from_bits(by_bit.reshape(8 * len(by_byte), len(packed)))

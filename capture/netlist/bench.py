@@ -51,6 +51,7 @@ class NetlistBench(Bench):
         self.samples_per_cycle = samples_per_cycle
 
         pilot = self.simulator.run(plan.inputs(PILOT, PILOT_TRACES), capacity=0)
+        # After the pilot, so that a narrow key or block is named first.
         require_whole_result(self.netlist.wiring, plan.cipher)
         self.cycles = float(pilot.clocks.mean())
         self.clocks = window_for(pilot.clocks)

@@ -201,11 +201,14 @@ class Simulator:
     def _require_data_taken(self, inputs: Batch, words_taken: int) -> None:
         """Without a reference, nothing else shows that a core has skipped its message."""
         wiring = self._netlist.wiring
-        if wiring.has_grains_stream or wiring.clocks or not self._cipher.authenticated:
+        has_marked_stream = self._cipher.authenticated and not wiring.has_grains_stream
+        ends_by_done = not wiring.clocks
+        if not (has_marked_stream and ends_by_done):
             return
         first_row = {name: rows[:1] for name, rows in inputs.items()}
         stream = cores.stream_of(wiring, self._cipher, first_row)
-        if stream.marks["stream_bytes"][words_taken:].any():
+        bytes_left = stream.marks["stream_bytes"][words_taken:].sum()
+        if bytes_left:
             self._fail(
                 f"raised done when it had taken {words_taken:,} of the {stream.words:,} words of "
                 "its stream. It must go on until stream_last"

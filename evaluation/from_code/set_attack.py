@@ -129,8 +129,10 @@ def run_code_attack(traces: TraceSet, attack: CodeAttack, **options: Any) -> Cpa
 def _fixed_input_in(traces: TraceSet, public_input: str) -> Array | None:
     """That of a TVLA set, unless too little would be left to attack without it."""
     inputs = spread_over(traces, _ROWS_FOR_THE_FIXED_INPUT)[public_input]
-    has_enough_others = len(np.unique(inputs, axis=0)) > _FEWEST_RANDOM_INPUTS
-    return fixed_input_of(inputs) if has_enough_others else None
+    random_inputs = len(np.unique(inputs, axis=0)) - 1  # all but the fixed one
+    if random_inputs < _FEWEST_RANDOM_INPUTS:
+        return None
+    return fixed_input_of(inputs)
 
 
 def _recorded_variant(traces: TraceSet) -> Variant:

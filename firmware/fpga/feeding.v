@@ -19,14 +19,25 @@ module lb_word_marks #(
   reg [7:0] left_q;
   initial {left_q, is_message_q, is_over_q} = 0;
   wire fits = left_q <= WORD_BYTES;
+  wire is_associated = !is_message_q && !is_over_q;
   assign is_end = fits && !is_over_q;
   assign bytes  = fits ? left_q : WORD_BYTES;
 
   always @(posedge clk)
-    if (start) {left_q, is_message_q, is_over_q} <= {associated_bytes, 2'b00};
-    else if (take && !fits) left_q <= left_q - WORD_BYTES;
-    else if (take && (is_message_q || is_over_q)) {left_q, is_message_q, is_over_q} <= {8'd0, 2'b01};
-    else if (take) {left_q, is_message_q} <= {message_bytes, 1'b1};
+    if (start) begin
+      left_q <= associated_bytes;
+      is_message_q <= 1'b0;
+      is_over_q <= 1'b0;
+    end else if (take && !fits) begin
+      left_q <= left_q - WORD_BYTES;
+    end else if (take && is_associated) begin
+      left_q <= message_bytes;
+      is_message_q <= 1'b1;
+    end else if (take) begin
+      left_q <= 8'd0;
+      is_message_q <= 1'b0;
+      is_over_q <= 1'b1;
+    end
 endmodule
 
 // A key or a block, from the lowest bit of its byte 0 on. It starts over after the last word.

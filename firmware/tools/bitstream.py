@@ -182,8 +182,8 @@ def _widths_on_an_fpga(wiring: Wiring, cipher: Cipher) -> dict[str, int]:
                 f"On an FPGA a core's {name} has at most {most} bits, and this one's has {bits}. "
                 "Use the netlist bench."
             )
-        # A serial port does not tell the width, and another may be wider than its value.
-        widths[name] = min(widths.get(name, bits), most)
+        port_bits = widths.get(name, bits)  # a serial port does not tell them
+        widths[name] = min(port_bits, most)  # a port may be wider than its value
     return widths
 
 

@@ -107,7 +107,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
         **fields,
     )
     if keys.lengths is not None:
-        _require_room_for_lengths(variant, keys, path)
+        _require_lengths_allowed(variant, keys, path)
         lengths = read_lengths(keys.lengths, f"[lengths] of {path}")
         variant = replace(variant, lengths=lengths, ciphers=(NO_CIPHER,))
     elif keys.module is not None:
@@ -132,7 +132,7 @@ def _described(keys: Description, path: Path, sources: list[Path], cipher: str |
     return variant
 
 
-def _require_room_for_lengths(variant: Variant, keys: Description, path: Path) -> None:
+def _require_lengths_allowed(variant: Variant, keys: Description, path: Path) -> None:
     if variant.hardware:
         raise InputError(
             f"In {path}, [lengths] is for firmware. Drop it: a core's ports tell its lengths, "
